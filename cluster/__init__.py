@@ -1,0 +1,1 @@
+"""Moves work and messages between processes. Knows nothing of prompts or scores."""

@@ -1,0 +1,1 @@
+"""Batch evaluation of language models."""

@@ -1,0 +1,60 @@
+"""The seam between the engine and a model API."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+import aiohttp
+import msgspec
+
+from evaluator.records.call import Allowance, Failure, Reply, Request, ServerFacts
+
+
+class Connection(msgspec.Struct, kw_only=True):
+    """An endpoint's settings with its secrets filled in. It travels to workers and is never stored."""
+
+    api: str
+    vendor: str | None = None
+    """Whose server speaks the API, where several do."""
+    key: str | None = None
+    headers: dict[str, str] = {}
+    secrets: list[str] = []
+    """Strings to strike from everything that the server sends back."""
+    timeout_s: float = 1800
+    stream: bool | None = None
+    """None streams only the requests whose replies may be long."""
+    options: dict[str, Any] = {}
+    """Settings that only this API has."""
+
+    def __repr__(self) -> str:
+        return f"Connection(api={self.api!r}, vendor={self.vendor!r})"
+
+
+class Provider(ABC):
+    """Turns a request into one attempt. Retries, limits and prices are the engine's business."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    @property
+    def self_hosted(self) -> bool:
+        """Whether calls cost nothing unless the job prices them."""
+        return False
+
+    @property
+    def token_charging(self) -> Literal["upfront", "settled"]:
+        """How a token quota is charged: by the output cap when the request arrives, or by actual usage."""
+        return "upfront"
+
+    def check(self, model: str, params: dict[str, Any]) -> list[str]:
+        """Raise InputError for a parameter that the API refuses. Return a warning for each that it may ignore."""
+        return []
+
+    @abstractmethod
+    async def inspect(self, http: aiohttp.ClientSession, url: str, model: str) -> ServerFacts | Failure:
+        """Find out, within a few seconds and at no cost, whether the server is there and what it says of itself."""
+
+    @abstractmethod
+    async def send(
+        self, http: aiohttp.ClientSession, url: str, request: Request
+    ) -> tuple[Reply | Failure, Allowance | None]:
+        """Make one attempt. Whatever the server or the network does comes back as a value, never as an exception."""
