@@ -1,0 +1,1 @@
+"""The models and questions of `evaluator demo`."""
