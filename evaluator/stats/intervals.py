@@ -1,0 +1,43 @@
+"""A 95% interval for a mean score, with the case as the unit."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_Z = 1.959963984540054
+_ROUNDING = 1e-9
+
+
+def mean_interval(case_means: ArrayLike) -> tuple[float, float]:
+    """Return the interval for the mean of `case_means`, which holds one score in [0, 1] for each case.
+
+    It is Wilson's interval (1927) at the effective sample size: the number of pass-or-fail cases that would pin the
+    mean down as tightly as these do. Raises ValueError if there is no case, or a score is out of range or NaN.
+    """
+    scores = np.asarray(case_means, dtype=np.float64)
+    if scores.ndim != 1 or not scores.size:
+        raise ValueError("an interval needs a flat array with the mean score of at least one case")
+    if not (scores.min() >= -_ROUNDING and scores.max() <= 1 + _ROUNDING):
+        raise ValueError("each case's mean score must be a number from 0 to 1")
+    cases = scores.size
+    mean = min(max(float(scores.mean()), 0.0), 1.0)
+    low, high = _wilson(mean, _effective_cases(cases, mean, float(scores.var())))
+    # However alike the scores are, a few cases not yet seen could all be 0, or all 1. Wilson allows for z² of them.
+    unseen_share = _Z**2 / (cases + _Z**2)
+    low = min(low, mean - unseen_share * mean)
+    high = max(high, mean + unseen_share * (1 - mean))
+    return max(low, 0.0), min(high, 1.0)
+
+
+def _effective_cases(cases: int, mean: float, variance: float) -> float:
+    pass_fail_variance = mean * (1 - mean)
+    share = min(variance / pass_fail_variance, 1.0) if pass_fail_variance else 1.0
+    # One imagined case of the greatest variance makes up for estimating the variance from few cases.
+    return cases * (cases + 1) / (cases * share + 1)
+
+
+def _wilson(mean: float, cases: float) -> tuple[float, float]:
+    centre = (cases * mean + _Z**2 / 2) / (cases + _Z**2)
+    half_width = _Z * math.sqrt(cases * mean * (1 - mean) + _Z**2 / 4) / (cases + _Z**2)
+    return centre - half_width, centre + half_width
