@@ -1,0 +1,36 @@
+"""Reads a suite's gold answers. Unlike a reply, a gold must be one plain value."""
+
+import reprlib
+from decimal import Decimal
+from functools import lru_cache
+
+from evaluator.answers.choices import lone_letter
+from evaluator.answers.markup import plain
+from evaluator.answers.quantities import STATEMENT_CHARS, lone_quantity
+
+_VALID = {
+    "number": "one number, such as 18, '2,700', '-0.5' or '3/4', or a solution that ends in '#### 18'",
+    "integer": "one whole number, such as 45, '045' or '-9'",
+    "choice": "one letter from A to J",
+}
+
+
+def read_expected(kind: str, text: str | int | float | Decimal) -> str:
+    """Return the gold in the canonical form of `Score.answer`, or raise ValueError."""
+    if kind not in _VALID:
+        raise ValueError(f"unknown answer kind {kind!r}; use one of: {', '.join(_VALID)}")
+    # Decimal prints an int of any length, which str refuses to do.
+    written = str(Decimal(text) if type(text) is int else text).rpartition("####")[2].strip()
+    readable = isinstance(text, (str, int, float, Decimal)) and len(written) <= STATEMENT_CHARS
+    if readable and (gold := _canonical(kind, written)):
+        return gold
+    raise ValueError(f"cannot read the expected answer {reprlib.repr(written)}; give {_VALID[kind]}")
+
+
+@lru_cache(maxsize=4096)
+def _canonical(kind: str, written: str) -> str | None:
+    text = plain(written.replace("\\boxed", ""))
+    if kind == "choice":
+        return lone_letter(text)
+    value = lone_quantity(text.lower())
+    return value if kind == "number" or (value and value.lstrip("-").isdigit()) else None

@@ -1,0 +1,153 @@
+"""Finds the places where a reply says that it is giving its answer, from the last to the first."""
+
+import re
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from evaluator.answers.quantities import STATEMENT_CHARS
+from evaluator.answers.reading import NoAnswer, Reading
+
+
+class Style(Enum):
+    BOX = auto()
+    HASHES = auto()
+    """GSM8K's `####`, which is also a Markdown heading."""
+    LABEL = auto()
+    """`Answer:`, which may head the value or the whole working."""
+    FINAL_LABEL = auto()
+    CLAIM = auto()
+    """`the answer is`."""
+
+
+class Marker(NamedTuple):
+    style: Style
+    at: int
+    start: int
+    """Where the marked text starts."""
+    end: int
+    """The end of the box, or else the next marker. So no text is read twice."""
+
+
+_BOX = re.compile(r"(?:boxed|fbox) {0,3}(?:(?P<brace>\{)|(?<= )(?=-?\d|[a-j]\b(?! [a-z])))")
+_BRACE = re.compile(r"[{}]")
+_VERB = (
+    r"(?:is|are|was|equals|remains|becomes|(?:would|should|must|will|has to|seems to|appears to) be|comes (?:out )?to)"
+)
+_ANSWER = re.compile(
+    rf"""(?:answer|option|choice)[*_"'}}]{{0,4}}(?:
+        (?P<label>(?:\ ?\([^()\n]{{0,30}}\))?[*_]{{0,3}}\ {{0,3}}(?:[:=>\uff1a\u2192\u2014]|[-\u2013]\ |:?\r?\n))
+      | (?:\ (?:to|for|in|here|choice|option|letter|\()[^.:=\n]{{0,60}}?)?(?:,?\ (?:therefore|then|thus),?)?\ {_VERB}\b
+      | (?<=final\ answer)[ ,]
+    )""",
+    re.VERBOSE,
+)
+_NOT_COMMITTED = re.compile(
+    r"(?:\b(?:if|whether|unless|suppose|assume|assuming|thought|(?:check|verify|confirm|test)(?:ing)?)"
+    r"(?: that)? (?:the|our|my|this|that)(?: final| correct)?"
+    r"|\b(?:wrong|incorrect|tempting|naive|previous|earlier|initial|original|first|example)) $"
+)
+_APPROVED = ("correct ", "right ", "best ", "final ", "my ", "likely ", "appropriate ", "accurate ", "answer ")
+_BETWEEN_BOXES = re.compile(
+    r"(?:[ $()\\{}*]|text|quad)*+(?:,|or|and)(?:[ $()\\{}*]|text|quad|or|maybe|perhaps|[a-z] ?=)*+"
+)
+_DOUBT = re.compile(
+    r"\b(?:wait|actually|oops|correction|sorry|mistake|misread|miscounted|forgot|on second thought|scratch that"
+    r"|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right))\b|(?:^|[.!?\n] ?)no,"
+)
+
+NUMBER_KEYWORDS = ("answer", "boxed", "fbox", "####", "a:")
+CHOICE_KEYWORDS = ("answer", "boxed", "fbox", "####", "option", "choice")
+
+
+def lower(text: str) -> str:
+    """Lower the case and keep every position: U+0130 is the one character that would become two."""
+    return text.replace("\u0130", "I").lower()
+
+
+def last_marked(lowered: str, keywords: tuple[str, ...], read: Callable[[Marker], Reading]) -> tuple[Reading, int]:
+    """The last marked statement that `read` makes something of, and where it starts. Boxes side by side must agree."""
+    markers = _from_the_end(lowered, keywords)
+    for marker in markers:
+        if (reading := read(marker)) is None:
+            continue
+        rival = next(markers, None) if marker.style is Style.BOX else None
+        if rival and rival.style is Style.BOX and _BETWEEN_BOXES.fullmatch(lowered, rival.end, marker.at):
+            reading = reading if read(rival) in (reading, None) else NoAnswer.HEDGED
+        return reading, marker.start
+    return None, 0
+
+
+def second_thoughts(lowered: str, start: int) -> int | None:
+    """Where the reply, at its end, begins to doubt what it stated at `start`."""
+    doubt = _DOUBT.search(lowered, max(start, len(lowered) - STATEMENT_CHARS))
+    return doubt.end() if doubt else None
+
+
+def _from_the_end(lowered: str, keywords: tuple[str, ...]) -> Iterator[Marker]:
+    places = [*map(lowered.rfind, keywords)]
+    end = len(lowered)
+    while (at := max(places)) >= 0:
+        which = places.index(at)
+        if marker := _FINDERS[keywords[which]](lowered, at, end):
+            yield marker
+            end = at
+        places[which] = lowered.rfind(keywords[which], 0, at)
+
+
+def _box(lowered: str, at: int, end: int) -> Marker | None:
+    opening = _BOX.match(lowered, at)
+    if not opening:
+        return None
+    if not opening["brace"]:
+        return Marker(Style.CLAIM, at, opening.end(), end) if lowered.endswith("\\", 0, at) else None
+    depth = 1
+    # Stopping at the next box keeps a run of unclosed ones linear.
+    limit = min(end, at + STATEMENT_CHARS)
+    following = lowered.find(lowered[at : at + 4], at + 4, limit)
+    for brace in _BRACE.finditer(lowered, opening.end(), limit if following < 0 else following):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return Marker(Style.BOX, at, opening.end(), brace.start())
+    return None
+
+
+def _hashes(lowered: str, at: int, end: int) -> Marker | None:
+    return None if lowered.startswith("#", at + 4) else Marker(Style.HASHES, at, at + 4, end)
+
+
+def _letter_a(lowered: str, at: int, end: int) -> Marker | None:
+    """`A:` answers a `Q:`, unless it names a thing ("plan A:") or starts a list that goes on to `B:`."""
+    before = lowered[max(at - 4, 0) : at].rstrip(" *")
+    if (before and before[-1] not in "\n.!?") or "\nb:" in lowered[at : min(end, at + STATEMENT_CHARS)]:
+        return None
+    return Marker(Style.LABEL, at, at + 2, end)
+
+
+def _answer(lowered: str, at: int, end: int) -> Marker | None:
+    found = _ANSWER.match(lowered, at, end)
+    if not found:
+        return None
+    before = lowered[max(at - 32, 0) : at]
+    if before.endswith(" ") and _NOT_COMMITTED.search(before):
+        return None
+    if not found["label"]:
+        return Marker(Style.CLAIM, at, found.end(), end)
+    return Marker(
+        Style.FINAL_LABEL if before.endswith(("final ", "final_", "<")) else Style.LABEL, at, found.end(), end
+    )
+
+
+def _approved_option(lowered: str, at: int, end: int) -> Marker | None:
+    return _answer(lowered, at, end) if lowered.endswith(_APPROVED, 0, at) else None
+
+
+_FINDERS = {
+    "answer": _answer,
+    "boxed": _box,
+    "fbox": _box,
+    "####": _hashes,
+    "a:": _letter_a,
+    "option": _approved_option,
+    "choice": _approved_option,
+}
