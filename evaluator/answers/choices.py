@@ -3,7 +3,15 @@
 import re
 from functools import partial
 
-from evaluator.answers.markers import CHOICE_KEYWORDS, Marker, Style, last_marked, lower, second_thoughts
+from evaluator.answers.markers import (
+    CHOICE_KEYWORDS,
+    SHORTEST_REVISION,
+    Marker,
+    Style,
+    last_marked,
+    lower,
+    second_thoughts,
+)
 from evaluator.answers.markup import plain
 from evaluator.answers.quantities import STATEMENT_CHARS
 from evaluator.answers.reading import NoAnswer, Reading, declines
@@ -22,26 +30,29 @@ _AFTER_A_LETTER = frozenset(
     {"because", "since", "as", "is", "and", "or", "which", "with", "given", "based", "due", "for", "but", "so", "here"}
 )
 _RIVAL = re.compile(
-    r"[)\]]?(?:(?: [^.\n]{1,40}?)??[ ,(]+(?:or|and/or)\b|[ ,]+and\b| ?[,/&])(?: (?:maybe|perhaps|possibly)\b)?"
-    + _FILLER
-    + _LETTER
-    + r"(?!\)? (?:is|are|was|would|does|has|fails|can)\b)"
+    r"[)\]]?(?:(?: (?![A-J] or )[^.\n]{1,40}?)??[ ,(]+(?:or|and/or)\b|[ ,]+and\b| ?[,/&])"
+    r"(?: (?:maybe|perhaps|possibly)\b)?" + _FILLER + _LETTER + r"(?!\)? (?:is|are|was|would|does|has|fails|can)\b)"
 )
 _NAMED = re.compile(r"(?:\b(?i:option|choice) \(?|(?<![\w)])\((?=[A-J]\)))([A-J])\b")
 _REJECTS = re.compile(
-    r"(?i:\b(?:not|neither|nor|incorrect|wrong|false|rule[sd]? out|eliminat\w+|fails?|cannot)\b|n't\b)"
+    r"(?i:\b(?:not|neither|nor|incorrect|wrong|false"
+    r"|rule[sd]? out|eliminat\w+|fails?|cannot)\b|n't\b)"
 )
 _APPROVES = re.compile(
     r"(?<![\w-])(?P<letter>[A-J])\)?(?: \([^()\n]{1,60}\))? (?:is|must be|seems|would be) "
     r"(?:(?:therefore|thus|clearly|the|my|our|only|most) )*(?:correct|right|best|answer)\b"
 )
+_IS_THE_ANSWER = re.compile(r" is the (?:correct |right |best |final )?answer(?=[.!*]|\s*$)")
 _PICKS = re.compile(
-    r"(?i:\b(?:choose|pick|select|(?:go|going) with|i(?:'d| would) say|it(?:'s| is| must be| should be)|leaves|leaving"
+    r"(?i:\b(?:choose|pick|select|(?:go|going) with|i(?:'d| would) say|i think"
+    r"|(?:correct|right) one is|^(?:correct|choice)(?=:)"
+    r"|it(?:'s| is| must be| should be)|leaves|leaving"
     r"|(?:corresponds? to|matches|matching|which is)(?= option| choice| \())"
-    r"|\b(?:so|therefore|thus|hence)\b(?=[ ,:(]+(?:option )?[a-j]\)?\.?$))"
+    r"|\b(?:so|therefore|thus|hence)\b(?=[ ,:(]+(?:option \(?)?[a-j]\)?\.?$))"
 )
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s")
 _LISTED = re.compile(r"^[-* ]*\(?([A-J])\**(?:[.):](?=\W|$)|\** - )", re.MULTILINE)
+_JUSTIFIED = re.compile(r"[A-J],? (?:because|since)\b")
 _BOLD = re.compile(r"\*\*(?:(?i:option) )?\(?([A-J])(?:[.):][^*\n]*)?\*\*")
 
 
@@ -50,8 +61,15 @@ def read_choice(reply: str) -> Reading:
     reading, start = last_marked(lowered, CHOICE_KEYWORDS, partial(_read_marked, reply))
     if reading is None:
         return _unmarked(reply.strip())
-    doubt = second_thoughts(lowered, start) if len(reply) - start > 10 else None
-    return (doubt and _last_verdict(reply[doubt:])) or reading
+    return (len(reply) - start > SHORTEST_REVISION and _revision(reply, lowered, start)) or reading
+
+
+def _revision(reply: str, lowered: str, start: int) -> Reading:
+    """An unmarked pick that replaces the marked one: after a doubt, or in the form "C is the answer"."""
+    if doubt := second_thoughts(lowered, start):
+        return _last_verdict(reply[doubt.start :])
+    late = _IS_THE_ANSWER.search(reply, max(start, len(reply) - STATEMENT_CHARS))
+    return _last_verdict(reply[max(start, late.start() - 80) : late.end()]) if late else None
 
 
 def lone_letter(text: str) -> str | None:
@@ -121,6 +139,8 @@ def _unmarked(reply: str) -> Reading:
     first_line = plain(reply[:STATEMENT_CHARS].partition("\n")[0])
     if letter := lone_letter(first_line):
         return letter
+    if _JUSTIFIED.match(first_line):
+        return first_line[0]
     for line in (plain(last_line), first_line):
         if len(listed) == 1 and _LISTED.match(line) and not _REJECTS.search(_LISTED.split(line)[2].partition(".")[0]):
             return _opening_letter(line)

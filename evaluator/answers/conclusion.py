@@ -29,7 +29,6 @@ _SUBORDINATE = re.compile(
     r"|as(?! a result)|which (?:s?he|they|we|includes|covers)|(?!leaving|making|giving|total|bringing|result|remaining"
     r"|yielding|meaning|saving|earning)[a-z]{2,}ing)\b"
 )
-_STATES = frozenset(["is", "are", "was", "were", "be", "equals", "=", "total", "it's", "that's"])
 _SETS_THE_SCENE = frozenset(
     {"over", "in", "for", "after", "during", "across", "per", "at", "on", "from", "among", "within", "with", "than"}
     | {"each", "every", "all", "the", "those", "these", "his", "her", "their", "its", "of", "into", "by", "between"}
@@ -39,11 +38,15 @@ _NAMES_A_RESULT = frozenset(
     {"total", "profit", "sum", "cost", "average", "loss", "difference", "speed", "rate", "price", "maximum", "minimum"}
     | {"left", "up", "away"}
 )
-_AUXILIARY = frozenset(["need", "needs", "has", "have", "had", "able", "going", "wants", "want", "needed"])
+_AUXILIARY = frozenset(["need", "needs", "has", "have", "had", "able", "going", "wants", "want", "needed", "out"])
 _FILLERS = frozenset(["about", "approximately", "exactly", "only", "just", "around", "roughly", "negative"])
-_DESCRIBES = re.compile(r"(?:st|nd|rd|th)\b|-[a-z]")
+_MAY_HEDGE = re.compile(r"[ (](?:or|to|between|maybe|perhaps|possibly|could|might) |\d-\d")
+_SUBJECT_OPENS = re.compile(r"(?:(?! is | are )[^,;])*+ is $")
+_BREAKS_DOWN = re.compile(r"\d[a-z ]* total[:,] (?=\d+ [a-z ]+ and \d)")
+_COMPARES = re.compile(r"%?(?: [a-z]+)? (?:more|less|fewer|[a-z]+er than|each|per)\b")
+_DESCRIBES = re.compile(r"(?:st|nd|rd|th)\b|-[a-z]| (?:days a week|hours a day|weeks a year)")
 
-_REJECTED, _OPERAND, _ASIDE_NUMBER, _SCENE, _PLAIN, _STATED = range(6)
+_REJECTED, _OPERAND, _ASIDE_NUMBER, _SCENE, _SUPPORTING, _STATED = range(6)
 
 
 def concluding_number(lowered: str) -> Reading:
@@ -56,7 +59,7 @@ def concluding_number(lowered: str) -> Reading:
             break
         start, stop = _sentence_around(lowered, digit.end() - 1)
         sentence = lowered[start:stop]
-        if declines(lowered[start : min(end, start + 2 * STATEMENT_CHARS)]) and "=" not in sentence:
+        if declines(lowered[stop if "=" in sentence else start : min(end, stop + STATEMENT_CHARS)]):
             return NoAnswer.DECLINED
         reading = None if sentence.endswith("?") else number_in_sentence(sentence)
         check = _start_of_check(lowered, start, stop)
@@ -78,8 +81,10 @@ def number_in_sentence(sentence: str) -> Reading:
             if index % 2 and not piece.startswith("step"):
                 bold.append(range(position, position + len(piece)))
             position += len(piece)
+    if "total" in text and (total := _BREAKS_DOWN.search(text)) and "=" not in text[total.end() :]:
+        text = text[: total.end()]
     numerals = [*NUMERAL.finditer(text)]
-    if " or " in text or "between" in text or " to " in text or "-" in text or "maybe" in text:
+    if len(numerals) > 1 and _MAY_HEDGE.search(text):
         numerals = _without_alternatives(numerals)
     if bold:
         numerals = [numeral for numeral in numerals if any(numeral.start() in span for span in bold)] or numerals
@@ -113,15 +118,34 @@ def _rank(numeral: re.Match[str]) -> int:
         return _OPERAND
     if before.rfind("(") > before.rfind(")"):
         return _ASIDE_NUMBER
-    if words[-1] != "=" and _SUBORDINATE.match(clause := _CLAUSE.split(before)[-1]):
-        # A clause that opens the sentence may run into the main one with no comma.
-        return _SCENE if clause == before else _ASIDE_NUMBER
-    if _DESCRIBES.match(numeral.string, numeral.end()):
-        return _SCENE
-    if words[-1] in _STATES or words[-2] in _NAMES_A_RESULT or words[-1].endswith(":"):
-        return _PLAIN if words[-1] == "=" and ("because" in before or " since " in before) else _STATED
-    is_purpose = words[-2] == "to" and words[-3] not in _AUXILIARY
-    return _SCENE if words[-1] in _SETS_THE_SCENE or is_purpose else _STATED
+    if words[-1] == "=":
+        return _SUPPORTING if "because" in before or " since " in before else _STATED
+    if _in_subordinate_clause(numeral, before):
+        return _ASIDE_NUMBER
+    return _SCENE if _sets_the_scene(numeral, words) else _STATED
+
+
+def _in_subordinate_clause(numeral: re.Match[str], before: str) -> bool:
+    clause = _CLAUSE.split(before)[-1]
+    if clause.endswith(" is ") and _SUBJECT_OPENS.match(before):
+        return False
+    if clause.startswith("which") and _COMPARES.match(numeral.string, numeral.end()):
+        return True
+    if not _SUBORDINATE.match(clause):
+        return False
+    # "After 3 hours he has 24" runs into its main clause with no comma.
+    runs_on = clause == before and numeral.string.find(", ", numeral.end()) < 0
+    return not (runs_on and _LAST_DIGIT.match(before))
+
+
+def _sets_the_scene(numeral: re.Match[str], words: list[str]) -> bool:
+    if _DESCRIBES.match(numeral.string, numeral.end()) or words[-1].endswith("#"):
+        return True
+    if words[-1].endswith("ing") and (words[-2] in ("by", "from") or words[-2][-1:].isdigit()):
+        return words[-1] not in ("leaving", "making", "giving", "totaling", "totalling")
+    if words[-2] == "to":
+        return words[-3] not in _AUXILIARY and words[-1] not in ("get", "obtain")
+    return words[-1] in _SETS_THE_SCENE and words[-2] not in _NAMES_A_RESULT
 
 
 def _in_expression(numeral: re.Match[str], before: str, words: list[str]) -> bool:

@@ -29,15 +29,21 @@ class Marker(NamedTuple):
     """The end of the box, or else the next marker. So no text is read twice."""
 
 
+class Doubt(NamedTuple):
+    start: int
+    admits_error: bool
+
+
 _BOX = re.compile(r"(?:boxed|fbox) {0,3}(?:(?P<brace>\{)|(?<= )(?=-?\d|[a-j]\b(?! [a-z])))")
 _BRACE = re.compile(r"[{}]")
 _VERB = (
     r"(?:is|are|was|equals|remains|becomes|(?:would|should|must|will|has to|seems to|appears to) be|comes (?:out )?to)"
 )
 _ANSWER = re.compile(
-    rf"""(?:answer|option|choice)[*_"'}}]{{0,4}}(?:
+    rf"""(?:answer|ans|final\ result|option|choice)[*_"'}}]{{0,4}}(?:
         (?P<label>(?:\ ?\([^()\n]{{0,30}}\))?[*_]{{0,3}}\ {{0,3}}(?:[:=>\uff1a\u2192\u2014]|[-\u2013]\ |:?\r?\n))
-      | (?:\ (?:to|for|in|here|choice|option|letter|\()[^.:=\n]{{0,60}}?)?(?:,?\ (?:therefore|then|thus),?)?\ {_VERB}\b
+      | (?:\ (?:to|for|in|here|choice|option|letter|\()[^.:=\n]{{0,60}}?)?
+        (?:,?\ (?:therefore|then|thus),?)?\ {_VERB.replace(" ", "[ ]")}\b
       | (?<=final\ answer)[ ,]
     )""",
     re.VERBOSE,
@@ -52,11 +58,15 @@ _BETWEEN_BOXES = re.compile(
     r"(?:[ $()\\{}*]|text|quad)*+(?:,|or|and)(?:[ $()\\{}*]|text|quad|or|maybe|perhaps|[a-z] ?=)*+"
 )
 _DOUBT = re.compile(
-    r"\b(?:wait|actually|oops|correction|sorry|mistake|misread|miscounted|forgot|on second thought|scratch that"
-    r"|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right))\b|(?:^|[.!?\n] ?)no,"
+    r"\b(?:(?P<admission>oops|correction(?=:)|(?:my|made an?) (?:mistake|error)|i (?:misread|miscounted|forgot|missed)"
+    r"|scratch that|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right))"
+    r"|wait|actually|sorry|on second thoughts?|on reflection|no(?=,))\b"
 )
+_CHECKING = re.compile(r"check|verif|confirm")
 
-NUMBER_KEYWORDS = ("answer", "boxed", "fbox", "####", "a:")
+SHORTEST_REVISION = 10
+"""Less text than this after a marker cannot both give an answer and take it back."""
+NUMBER_KEYWORDS = ("answer", "boxed", "fbox", "####", "a:", "ans:", "final result")
 CHOICE_KEYWORDS = ("answer", "boxed", "fbox", "####", "option", "choice")
 
 
@@ -78,10 +88,14 @@ def last_marked(lowered: str, keywords: tuple[str, ...], read: Callable[[Marker]
     return None, 0
 
 
-def second_thoughts(lowered: str, start: int) -> int | None:
-    """Where the reply, at its end, begins to doubt what it stated at `start`."""
-    doubt = _DOUBT.search(lowered, max(start, len(lowered) - STATEMENT_CHARS))
-    return doubt.end() if doubt else None
+def second_thoughts(lowered: str, start: int) -> Doubt | None:
+    """Where the reply, near its end, turns against what it stated at `start`. A mere check does not count."""
+    doubts = [*_DOUBT.finditer(lowered, max(start, len(lowered) - STATEMENT_CHARS))]
+    if admissions := [doubt for doubt in doubts if doubt["admission"]]:
+        return Doubt(admissions[-1].end(), admits_error=True)
+    if doubts and not _CHECKING.search(lowered, doubts[-1].end()):
+        return Doubt(doubts[-1].end(), admits_error=False)
+    return None
 
 
 def _from_the_end(lowered: str, keywords: tuple[str, ...]) -> Iterator[Marker]:
@@ -138,12 +152,18 @@ def _answer(lowered: str, at: int, end: int) -> Marker | None:
     )
 
 
+def _abbreviated(lowered: str, at: int, end: int) -> Marker | None:
+    return None if lowered[at - 1 : at].isalpha() else _answer(lowered, at, end)
+
+
 def _approved_option(lowered: str, at: int, end: int) -> Marker | None:
     return _answer(lowered, at, end) if lowered.endswith(_APPROVED, 0, at) else None
 
 
 _FINDERS = {
     "answer": _answer,
+    "ans:": _abbreviated,
+    "final result": _answer,
     "boxed": _box,
     "fbox": _box,
     "####": _hashes,

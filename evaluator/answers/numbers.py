@@ -4,15 +4,30 @@ import re
 from functools import partial
 
 from evaluator.answers.conclusion import SENTENCE_END, concluding_number, number_in_sentence
-from evaluator.answers.markers import NUMBER_KEYWORDS, Marker, Style, last_marked, lower, second_thoughts
+from evaluator.answers.markers import (
+    NUMBER_KEYWORDS,
+    SHORTEST_REVISION,
+    Marker,
+    Style,
+    last_marked,
+    lower,
+    second_thoughts,
+)
 from evaluator.answers.markup import plain
 from evaluator.answers.number_words import with_digits
 from evaluator.answers.quantities import STATEMENT_CHARS, leading_quantity, lone_quantity
 from evaluator.answers.reading import NoAnswer, Reading, declines
 
-_BARE_INTEGER = re.compile(r"[ *$]{0,6}(0|-?[1-9][0-9]{0,30})[*.$]{0,4}\s*+")
+_BARE_INTEGER = re.compile(
+    r"[ *$]{0,6}(0|-?[1-9][0-9]{0,30})"
+    r"(?:\*{0,2}(?: (?!hundred|thousand|[a-z]*illion|or |and |digit|than)[a-z]{1,20}){1,4})?"
+    r"[*.$]{0,4}\s*+"
+)
+"""The usual case, which needs none of the general rules: a whole number, perhaps its unit, and nothing more."""
 _OPENING_SPACE = re.compile(r"(?:[\s:]|[*_]+(?=[\s:])|\\\[|\$\$|```\w*)*+")
 _DIGIT = re.compile(r"[0-9]")
+_FACTORIAL = re.compile(r"[0-9]{1,9}!")
+_SETTING = re.compile(r",|\b(?:in|over|for|after|at|per|because|since)\b")
 _NUMBERED_HEADING = re.compile(r"[ *]*\d\d?[.):]\** +[*a-z]")
 _NUMBERED_LIST = re.compile(r"[ *]*1[.)]\** +\S[^\n]*\n(?s:.*)^\W*2[.)]", re.MULTILINE)
 _COMPARISON = re.compile(r"\W*[\d,.]+ (?:(?:more|less|fewer|greater|larger|smaller) than|digits? long|mod(?:ulo)?)\b")
@@ -20,6 +35,7 @@ _CLAIMED_BY_SENTENCE = re.compile(r"\W*(?:that|s?he|they|there|it)\b|.*\b(?:whic
 _CORRECTION = re.compile(
     r"(?:should (?:be|have been)|it(?:'s| is)|make that|i meant?|is (?:actually|really)|total is|^:) (?=\W{0,4}\d)"
 )
+_HEADLINE = re.compile(r"\s*+([*$]{0,3}-?[0-9][0-9,.]{0,30}(?<!\.)[*$]{0,2})\n\n(?=[a-z])")
 _SHORT_REPLY_CHARS = 60
 _BOLD_ENDING = re.compile(r"(?:^|\n|[.!?] )(?:(?:so|therefore|thus|hence)\b[^*\n=]*)?\*\*([^*\n]+)\*\*\.?$")
 
@@ -28,8 +44,8 @@ def read_number(reply: str) -> Reading:
     lowered = lower(reply)
     reading, start = last_marked(lowered, NUMBER_KEYWORDS, partial(_read_marked, lowered))
     if reading is None:
-        return concluding_number(lowered) or _spelled_out(lowered)
-    return (len(lowered) - start > 10 and _revision(lowered, start)) or reading
+        return _headline(lowered) or concluding_number(lowered) or _spelled_out(lowered)
+    return (len(lowered) - start > SHORTEST_REVISION and _revision(lowered, start)) or reading
 
 
 def _read_marked(lowered: str, marker: Marker) -> Reading:
@@ -63,6 +79,8 @@ def _read_marked(lowered: str, marker: Marker) -> Reading:
 
 def _read_box(content: str) -> Reading:
     text = " ".join(plain(content).split())
+    if _FACTORIAL.fullmatch(text):
+        return text
     return _read_value("-" + text[2:] if text.startswith("- ") else text) or number_in_sentence(text)
 
 
@@ -90,21 +108,29 @@ def _read_value(text: str) -> Reading:
         return stated
     if declines(text):
         return NoAnswer.DECLINED
-    return None if _DIGIT.search(text) else leading_quantity(with_digits(text))
+    # In "two boxes hold 18" the word is not the answer.
+    return None if _DIGIT.search(_SETTING.split(text, maxsplit=1)[0]) else leading_quantity(with_digits(text))
 
 
 def _revision(lowered: str, start: int) -> Reading:
     """An unmarked statement that replaces the marked one: a correction, or a last sentence in bold."""
-    doubt = second_thoughts(lowered, start)
-    if doubt is not None and (correction := _CORRECTION.search(lowered[doubt:])):
-        return _read_claim(SENTENCE_END.split(lowered[doubt + correction.end() :], maxsplit=1)[0])
+    if doubt := second_thoughts(lowered, start):
+        rest = lowered[doubt.start :]
+        if correction := _CORRECTION.search(rest):
+            return _read_claim(SENTENCE_END.split(rest[correction.end() :], maxsplit=1)[0])
+        if doubt.admits_error or "**" in rest:
+            return concluding_number(rest)
     tail = lowered[max(start, len(lowered) - STATEMENT_CHARS) :].rstrip()
     if "**" not in tail:
         return None
-    if doubt is not None and "**" in lowered[doubt:]:
-        return concluding_number(lowered[doubt:])
     bold = _BOLD_ENDING.search(tail, 1)
     return lone_quantity(plain(bold[1])) if bold and _DIGIT.search(tail, 0, bold.start()) else None
+
+
+def _headline(lowered: str) -> Reading:
+    """A number alone in the first paragraph, with the working after it."""
+    headline = _HEADLINE.match(lowered)
+    return lone_quantity(plain(headline[1])) if headline and not second_thoughts(lowered, 0) else None
 
 
 def _spelled_out(lowered: str) -> Reading:

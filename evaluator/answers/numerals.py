@@ -36,7 +36,8 @@ def value_of(numeral: re.Match[str]) -> str | None:
     if hour:
         return str(int(hour)) if minute == "00" else f"{int(hour)}:{minute}"
     digits = digits.replace(",", "").replace(" ", "")
-    negative = sign or numeral.string.endswith("negative ", 0, numeral.start())
+    before = numeral.string[: numeral.start()]
+    negative = sign or before.endswith(("negative ", "is minus ")) or before.lstrip() == "minus "
     if not (denominator or exponent or scale):
         return _tidy(digits, negative=bool(negative))
     divisor = Fraction(denominator.replace(",", "")) if denominator else 1

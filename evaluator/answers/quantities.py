@@ -11,18 +11,21 @@ STATEMENT_CHARS = 400
 _FILLER = re.compile(
     r"(?:[\s:,~\"'\[(>+]|- |(?:about|approximately|approx\.?|roughly|around|exactly|just|simply|only|therefore|thus"
     r"|then|indeed|still|actually|clearly|probably|likely|most|now|also|equal to|a total of|either|between|negative"
+    r"|minus"
     r"|usd|us|rs\.?)(?![a-z]))*+"
 )
 _CLAUSE_END = re.compile(r"[,;:] |\b(?:because|since|as|which|when|where|if|so|but|and|after|for|with)\b")
 _BRACKETS = re.compile(r"(?<![-+*/=^ ]) *+\([^()]*\)(?! ?[-+*/=^\d])")
 _OPERATION = re.compile(
-    r" *+(?:[-+*/x] *+\(?[-.]?\d|\^|\+ *[a-z]|[-+*/]? *\\(?:sqrt|pi|frac|pm|log|ln|sin|cos|tan|binom))|[xyz]\b|\(\d"
+    r" *+(?:(?:[-+*/x]|plus|minus|times|divided by) *+\(?[-.]?\d|\^"
+    r"|\+ *[a-z]|[-+*/]? *\\(?:sqrt|pi|frac|pm|log|ln|sin|cos|tan|binom))|[xyz]\b|\(\d"
 )
+_SPOKEN_EQUALS = re.compile(r",? (?:(?:which |that )?(?:is|equals|gives|makes)|or|so|giving) ")
 _FORMULA = re.compile(r"-?(?:\\[a-z]|\()")
 _UNIT = r"(?P<unit> ?%|(?: ?(?!or\b|to\b|and\b)[a-z]++){0,2})"
 _ALTERNATIVE = re.compile(
     rf"{_UNIT}[ ,(]*(?:or|and/or|(?:but |though )?(?=maybe|perhaps|possibly|it (?:could|might|may)))"
-    r"(?: ?(?:it|is|could|might|may(?:be)?|be|also|perhaps|possibly|else|even|about|[a-z] ?=)(?![a-z]),?)* *+"
+    r"(?: ?(?:[a-z] ?=|it|is|could|might|may(?:be)?|be|also|perhaps|possibly|else|even|about)(?![a-z]),?)* *+"
 )
 _RANGE = re.compile(r"(?: to | and |-|, ?)(?=-?\d)")
 _RANGE_END = re.compile(r"(?: ?[a-z%]+)?\W*$|(?:,| and| or) ")
@@ -44,15 +47,23 @@ def leading_quantity(text: str) -> Reading:
     """The value that the text opens with, following an equation to its result. None if it opens with prose."""
     if "=" in text:
         clause = _CLAUSE_END.split(_BRACKETS.sub("", text).lstrip(" :,"), maxsplit=1)[0]
-        if "=" in clause and not _states_alternatives(text):
+        if "=" in clause:
+            if " or " in clause and any(map(_has_alternative, NUMERAL.finditer(clause))):
+                return NoAnswer.HEDGED
             sides = clause.split("=")
             values = (first for side in reversed(sides) if (first := _opening_numeral(side)) and not is_operand(first))
             if result := next(values, None):
                 return reading_of(result)
             text = sides[-1]
-    if numeral := _opening_numeral(text):
-        return _expression(text) if is_operand(numeral) and not _opens_range(numeral) else reading_of(numeral)
-    return _expression(text) if _FORMULA.match(text.lstrip()) and "\\" in text else None
+    numeral = _opening_numeral(text)
+    if not numeral:
+        return _expression(text) if _FORMULA.match(text.lstrip()) and "\\" in text else None
+    if not is_operand(numeral):
+        return reading_of(numeral)
+    equals = _SPOKEN_EQUALS.search(text, numeral.end())
+    if result := equals and _opening_numeral(text[equals.end() :]):
+        return reading_of(result)
+    return NoAnswer.HEDGED if _opens_range(numeral) else _expression(text)
 
 
 def reading_of(numeral: re.Match[str]) -> Reading:
@@ -69,11 +80,6 @@ def is_operand(numeral: re.Match[str]) -> bool:
 def _opening_numeral(text: str) -> re.Match[str] | None:
     filler = _FILLER.match(text)
     return NUMERAL.match(text, filler.end() if filler else 0)
-
-
-def _states_alternatives(text: str) -> bool:
-    numeral = _opening_numeral(text)
-    return bool(numeral and _has_alternative(numeral))
 
 
 def _has_alternative(numeral: re.Match[str]) -> bool:
