@@ -1,7 +1,7 @@
 """The seam between the engine and a model API."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import aiohttp
 import msgspec
@@ -31,6 +31,9 @@ class Connection(msgspec.Struct, kw_only=True):
 
 class Provider(ABC):
     """Turns a request into one attempt. Retries, limits and prices are the engine's business."""
+
+    option_names: ClassVar[tuple[str, ...]] = ()
+    """The endpoint keys that only this API takes. They arrive in `connection.options`."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection

@@ -1,0 +1,111 @@
+"""The HTTP client, and the one place where its errors become failures."""
+
+import errno
+import ipaddress
+import os
+import socket
+import urllib.request
+from collections.abc import AsyncIterator
+
+import aiohttp
+from yarl import URL
+
+from evaluator.records.call import Failure, Fault
+
+MAX_REPLY_BYTES = 64 * 2**20
+_IDLE_CONNECTION_S = 4  # llama-server hangs up after 5
+_TCP_PROBE_AFTER_S = 60
+
+
+class ReplyTooLargeError(Exception):
+    pass
+
+
+NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError, ReplyTooLargeError)
+
+
+def open_session() -> aiohttp.ClientSession:
+    """A client that leaves concurrency to the limiter and timeouts to each request."""
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_S, socket_factory=_probed_socket)
+    return aiohttp.ClientSession(
+        connector=connector, timeout=aiohttp.ClientTimeout(total=None), cookie_jar=aiohttp.DummyCookieJar()
+    )
+
+
+def _probed_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Gateways drop a connection that stays silent while a model thinks, unless TCP probes it."""
+    sock = socket.socket(*address[:3])
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if hasattr(socket, "TCP_KEEPIDLE"):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _TCP_PROBE_AFTER_S)
+    return sock
+
+
+def proxy_for(url: URL) -> URL | None:
+    """The proxy that the environment names for a URL. No proxy could reach our loopback, so that is always direct."""
+    if not url.host or is_loopback(url.host):
+        return None
+    proxy = urllib.request.getproxies().get(url.scheme)
+    if not proxy or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    return URL(proxy if "://" in proxy else f"http://{proxy}")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+async def read_chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    if (response.content_length or 0) > MAX_REPLY_BYTES:
+        raise ReplyTooLargeError
+    size = 0
+    while chunk := await response.content.readany():
+        size += len(chunk)
+        if size > MAX_REPLY_BYTES:
+            raise ReplyTooLargeError
+        yield chunk
+
+
+async def read_body(response: aiohttp.ClientResponse) -> bytes:
+    if response.content.is_eof():  # the usual case: the body came with the headers
+        return response.content.read_nowait()
+    return b"".join([chunk async for chunk in read_chunks(response)])
+
+
+def network_failure(error: Exception, timeout_s: float, status: int | None = None) -> Failure:
+    """Say what went wrong in our own words: aiohttp's quote the URL, which may hold a key."""
+    match error:
+        case ReplyTooLargeError():
+            return Failure(Fault.REJECTED, "the reply is larger than 64 MB; lower max_tokens", status, None, True)
+        case aiohttp.ClientConnectorError():
+            return Failure(Fault.UNREACHABLE, f"cannot connect to {error.host}:{error.port}: {_cause(error)}")
+        case aiohttp.ConnectionTimeoutError():
+            return Failure(Fault.UNREACHABLE, "cannot connect: the host does not answer")
+        case aiohttp.ClientHttpProxyError():
+            return Failure(Fault.UNREACHABLE, f"the proxy refused the connection with HTTP {error.status}")
+        case aiohttp.InvalidURL() | aiohttp.NonHttpUrlClientError():
+            return Failure(Fault.UNREACHABLE, "the URL is not valid; write it as http://host:port")
+        case TimeoutError():
+            message = f"no whole reply within {timeout_s:g} s; raise timeout_s if the model needs longer"
+            return Failure(Fault.TIMEOUT, message, status, maybe_billed=True)
+        case aiohttp.ClientResponseError():
+            return Failure(Fault.TRANSIENT, "the reply is not valid HTTP", status, maybe_billed=True)
+        case ValueError() if status is None:
+            return Failure(Fault.BAD_KEY, f"the key or a header cannot be sent: {error}")
+    message = "the reply was cut short" if status else "the connection closed before any reply"
+    return Failure(Fault.TRANSIENT, message, status, maybe_billed=True)
+
+
+def _cause(error: aiohttp.ClientConnectorError) -> str:
+    match error:
+        case aiohttp.ClientConnectorDNSError():
+            return "the host name is not known"
+        case aiohttp.ClientConnectorCertificateError():
+            return "its TLS certificate is not trusted; name your authority's in SSL_CERT_FILE"
+        case aiohttp.ClientSSLError():
+            return "the TLS handshake failed; a plain server needs http://"
+    cause = os.strerror(error.errno or 0).lower() if error.errno in errno.errorcode else "the connection failed"
+    return f"{cause} (this is the proxy)" if isinstance(error, aiohttp.ClientProxyConnectionError) else cause

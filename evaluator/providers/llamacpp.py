@@ -1,0 +1,66 @@
+"""llama-server: OpenAI's format, from a server that can describe itself."""
+
+from pathlib import PureWindowsPath
+
+import aiohttp
+from yarl import URL
+
+from evaluator.errors import InputError
+from evaluator.providers.checks import may_ignore, refuse
+from evaluator.providers.faults import status_failure
+from evaluator.providers.http import read_body
+from evaluator.providers.openai import OpenAI
+from evaluator.providers.untrusted import Json, as_count, as_object, as_text, parse_json
+from evaluator.providers.urls import under
+from evaluator.records.call import Failure, Fault, ServerFacts
+
+_SAMPLERS = ("temperature", "top_p", "top_k", "min_p", "repeat_penalty", "presence_penalty", "frequency_penalty")
+
+
+class LlamaCpp(OpenAI):
+    @property
+    def self_hosted(self) -> bool:
+        return True
+
+    def check(self, model: str, params: Json) -> list[str]:
+        refuse("llama-server", params, ["thinking"], "use thinking_budget_tokens or chat_template_kwargs")
+        if params.get("logprobs") and params.get("tools") and self.streams(params):
+            raise InputError("llama-server does not stream logprobs together with tools; set stream: false")
+        return may_ignore("llama-server", params, ["reasoning_effort"], " up to build b9222")
+
+    async def read_facts(self, http: aiohttp.ClientSession, url: str, model: str) -> ServerFacts | Failure:
+        async def fetch(target: URL) -> tuple[int, bytes]:
+            async with await self.get(http, url, target) as response:
+                return response.status, await read_body(response)
+
+        base = self.route(url).base
+        status, body = await fetch(under(base, "/health", without="/v1"))
+        if status == 503:
+            return ServerFacts(loading=True)
+        props_url = under(base, "/props", without="/v1")
+        status, body = await fetch(props_url)
+        is_router = status == 400 or as_object(parse_json(body)).get("role") == "router"
+        if is_router:
+            status, body = await fetch(props_url.update_query(model=model))
+        if status == 200:
+            return self._facts(as_object(parse_json(body)))
+        failure = status_failure(status, body, {})
+        if status == 401 or (is_router and failure.fault is Fault.BAD_MODEL):
+            return failure
+        return ServerFacts(loading=status == 503)
+
+    def _facts(self, props: Json) -> ServerFacts:
+        settings = as_object(props.get("default_generation_settings"))
+        samplers = as_object(settings.get("params")) or settings  # older builds do not nest them
+        path = PureWindowsPath(as_text(props.get("model_path")))  # takes either kind of slash
+        return ServerFacts(
+            slots=as_count(props.get("total_slots")) or None,
+            context=as_count(settings.get("n_ctx")) or None,
+            sampling_defaults={
+                name: round(samplers[name], 6)  # float32 gives 0.800000011920929
+                for name in _SAMPLERS
+                if type(samplers.get(name)) in (int, float) and abs(samplers[name]) < 2**31
+            },
+            weights=self.scrubber.text(path.name) or None,
+            build=self.scrubber.text(as_text(props.get("build_info"))) or None,
+        )

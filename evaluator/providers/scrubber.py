@@ -1,0 +1,55 @@
+"""Makes what a server sent fit to store and print."""
+
+from collections.abc import Iterable
+
+from evaluator.providers.untrusted import valid_unicode
+from evaluator.records.call import Failure, Reply, ToolCall
+
+_MASK = "[redacted]"
+_MAX_MESSAGE = 300
+_SHORTEST_REAL_SECRET = 8
+
+
+class Scrubber:
+    """Strikes secrets and repairs Unicode.
+
+    A placeholder key such as `none` or `1234` is struck from error messages only: in an answer it is a coincidence,
+    and striking it would change the score.
+    """
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._secrets = sorted({secret.strip() for secret in secrets} - {""}, key=len, reverse=True)
+        self._real_secrets = [secret for secret in self._secrets if len(secret) >= _SHORTEST_REAL_SECRET]
+
+    def text(self, text: str) -> str:
+        for secret in self._real_secrets:
+            text = text.replace(secret, _MASK)
+        return valid_unicode(text)
+
+    def reply(self, reply: Reply) -> Reply:
+        reply.text = self.text(reply.text)
+        reply.reasoning = reply.reasoning and self.text(reply.reasoning)
+        reply.finish_reason = reply.finish_reason and self.text(reply.finish_reason)
+        reply.served_model = reply.served_model and self.text(reply.served_model)
+        reply.service_tier = reply.service_tier and self.text(reply.service_tier)
+        reply.tool_calls = [
+            ToolCall(self.text(call.name), self.text(call.arguments), self.text(call.id)) for call in reply.tool_calls
+        ]
+        if reply.logprobs and self._real_secrets:
+            tokens = [*reply.logprobs, *(other for entry in reply.logprobs for other in entry["top_logprobs"])]
+            spelt = "".join(entry["token"] for entry in tokens)
+            if any(secret in spelt for secret in self._real_secrets):
+                reply.logprobs = None
+        return reply
+
+    def failure(self, failure: Failure) -> Failure:
+        """Also bring the message to its final form: one short line that starts with the status."""
+        message = failure.message
+        for secret in self._secrets:  # before shortening, which could leave half of one
+            message = message.replace(secret, _MASK)
+        printable = "".join(char if char.isprintable() else " " for char in message[: 8 * _MAX_MESSAGE])
+        message = " ".join(printable.split())
+        if failure.http_status:
+            message = f"HTTP {failure.http_status}: {message}"
+        failure.message = message if len(message) <= _MAX_MESSAGE else message[: _MAX_MESSAGE - 3] + "..."
+        return failure

@@ -1,0 +1,56 @@
+"""Reads JSON from a server that may have put anything anywhere. A value of the wrong type counts as absent."""
+
+import json
+from typing import Any, TypeAlias
+
+import msgspec
+
+Json: TypeAlias = dict[str, Any]
+
+_MAX_COUNT = 10**8
+_decode = msgspec.json.Decoder().decode
+
+
+def parse_json(data: bytes) -> Any:
+    """The value, or None if this is not JSON."""
+    try:
+        return _decode(data)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        pass
+    try:  # slower, but a paid answer survives bad UTF-8, half a surrogate pair, a raw newline or a NaN
+        return json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def as_object(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def as_objects(value: Any) -> list[Json]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
+def as_text(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def as_count(value: Any) -> int | None:
+    if type(value) in (int, float) and 0 <= value < _MAX_COUNT and value == int(value):
+        return int(value)
+    return None
+
+
+def as_json_text(value: Any) -> str:
+    """Tool arguments, which some servers send as a string and others as an object."""
+    if value is None or type(value) is str:
+        return value or ""
+    try:
+        return json.dumps(value, ensure_ascii=False)
+    except RecursionError:
+        return ""
+
+
+def valid_unicode(text: str) -> str:
+    """Join surrogate pairs and replace lone halves, which neither Arrow nor msgpack can hold."""
+    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -1,0 +1,90 @@
+"""The three tables. Their columns are a stored format: add to them, but never rename or retype one."""
+
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+Row: TypeAlias = dict[str, Any]
+
+MONEY = pa.decimal128(38, 18)
+PARTITIONS = ("model", "suite")
+TOKEN_COLUMNS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+
+_TEXT = pa.string()
+_TEXTS = pa.list_(_TEXT)
+_CELL = dict.fromkeys(PARTITIONS, _TEXT)
+_SAMPLE = _CELL | {"sample_id": _TEXT, "case_id": _TEXT, "position": pa.int32(), "repeat": pa.int32()}
+
+COLUMNS: dict[str, dict[str, pa.DataType]] = {
+    "samples": _SAMPLE
+    | {
+        "status": _TEXT,
+        "input": _TEXT,
+        "prompt": _TEXT,
+        "actual_output": _TEXT,
+        "expected_output": _TEXT,
+        "retrieval_context": _TEXTS,
+        "tools_called": _TEXTS,
+        "expected_tools": _TEXTS,
+        "steps": _TEXT,
+        "tags": _TEXTS,
+        "metadata": _TEXT,
+        "reasoning": _TEXT,
+        "tool_calls": _TEXT,
+        "logprobs": _TEXT,
+        "finish_reason": _TEXT,
+        "error": _TEXT,
+        "url": _TEXT,
+        "served_model": _TEXT,
+        "input_tokens": pa.int64(),
+        "output_tokens": pa.int64(),
+        "cost_usd": MONEY,
+        "cached": pa.bool_(),
+        "saved_usd": MONEY,
+    },
+    "scores": _SAMPLE
+    | {
+        "metric": _TEXT,
+        "config": _TEXT,
+        "status": _TEXT,
+        "score": pa.float64(),
+        "passed": pa.bool_(),
+        "reason": _TEXT,
+        "answer": _TEXT,
+        "details": _TEXT,
+    },
+    "calls": _CELL
+    | {
+        "call_id": pa.int64(),
+        "sitting": pa.int32(),
+        "sample_id": _TEXT,
+        "role": _TEXT,
+        "attempt": pa.int32(),
+        "worker": _TEXT,
+        "url": _TEXT,
+        "served_model": _TEXT,
+        "outcome": _TEXT,
+        "http_status": pa.int32(),
+        "error": _TEXT,
+        "started_at": pa.timestamp("us", "UTC"),
+        "latency_s": pa.float64(),
+        **dict.fromkeys(TOKEN_COLUMNS, pa.int64()),
+        "cost_usd": MONEY,
+        "unconfirmed_usd": MONEY,
+    },
+}
+
+RECORD = pa.schema({table: pa.list_(pa.struct(columns)) for table, columns in COLUMNS.items()})
+"""A journal record holds rows of all three tables, so an answer and its bill are kept or torn off together."""
+
+
+def pack(samples: list[Row], scores: list[Row], calls: list[Row]) -> bytes:
+    """One Arrow IPC message, ready to be appended to a journal segment as it is."""
+    arrays = [pa.array([rows], field.type) for rows, field in zip((samples, scores, calls), RECORD, strict=True)]
+    record: bytes = pa.RecordBatch.from_arrays(arrays, schema=RECORD).serialize().to_pybytes()
+    return record
+
+
+def unpack(record: bytes, table: str) -> list[Row]:
+    rows: list[Row] = pa.ipc.read_record_batch(pa.py_buffer(record), RECORD)[table][0].as_py()
+    return rows
