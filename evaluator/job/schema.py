@@ -1,0 +1,185 @@
+"""The keys of a job file. docs/job-file.md describes each for users."""
+
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    model_validator,
+)
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _printable(name: str) -> str:
+    if not name.isprintable():
+        raise ValueError("should hold no line break or control character")
+    return name
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("should be an address such as http://127.0.0.1:8080")
+    if parts.username or parts.password:
+        raise ValueError("should hold no password, as addresses are stored; use api_key_env or headers")
+    return url.strip()
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_printable)]
+Whole = Annotated[int, BeforeValidator(_not_a_flag)]
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Count = Annotated[Whole, Field(ge=1)]
+Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Money = Annotated[Decimal, Field(ge=0, lt=10**12)]
+Url = Annotated[str, AfterValidator(_http_url)]
+Strings = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, data: Any) -> Any:
+        """`params:` with nothing under it is what commenting out its lines leaves behind."""
+        if not isinstance(data, dict):
+            return data
+        fields = cls.model_fields
+        return {k: v for k, v in data.items() if v is not None or k not in fields or fields[k].default is None}
+
+
+class Params(Section):
+    """Sampling settings. Only those that are set are sent, and null takes back one set at a wider level."""
+
+    max_tokens: Count | None = None
+    temperature: Annotated[Number, Field(ge=0)] | None = None
+    top_p: Share | None = None
+    top_k: Annotated[Whole, Field(ge=-1)] | None = None
+    min_p: Share | None = None
+    seed: Annotated[Whole, Field(ge=-1, lt=2**62)] | None = None
+    stop: Strings | None = None
+    presence_penalty: Number | None = None
+    frequency_penalty: Number | None = None
+    repeat_penalty: Number | None = None
+    logprobs: bool | None = None
+    top_logprobs: Annotated[Whole, Field(ge=0)] | None = None
+    reasoning_effort: str | None = None
+    thinking: dict[str, JsonValue] | None = None
+    thinking_budget_tokens: Whole | None = None
+    chat_template_kwargs: dict[str, JsonValue] | None = None
+    cache_prompt: bool | None = None
+    response_format: dict[str, JsonValue] | None = None
+    tools: list[dict[str, JsonValue]] | None = None
+    tool_choice: JsonValue = None
+    extra_body: dict[str, JsonValue] | None = None
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+
+class Limits(Section):
+    requests_per_minute: Positive | None = None
+    tokens_per_minute: Positive | None = None
+    input_tokens_per_minute: Positive | None = None
+    output_tokens_per_minute: Positive | None = None
+    concurrency: Count | None = None
+
+
+class Endpoint(Section):
+    api: Name
+    url: Url | None = None
+    urls: Annotated[list[Url], BeforeValidator(_listed)] = []
+    vendor: Name | None = None
+    api_key_env: Name | None = None
+    headers: dict[Name, str] = {}
+    limits: Limits = Limits()
+    token_charging: Literal["upfront", "settled"] | None = None
+    timeout_s: Positive = 1800
+    retries: Annotated[Whole, Field(ge=0, le=100)] = 8
+    patience_s: Positive = 90
+    stream: bool | None = None
+    api_version: str | None = None
+    path: str | None = None
+    replies: Strings | dict[str, str] | None = None
+
+    @model_validator(mode="after")
+    def _one_way_of_naming_servers(self) -> Self:
+        if self.url and self.urls:
+            raise ValueError("has both url and urls; keep one")
+        if len(set(self.urls)) < len(self.urls):
+            raise ValueError("lists the same address twice in urls; keep one")
+        return self
+
+
+class Price(Section):
+    """USD for a million tokens."""
+
+    input: Money
+    output: Money
+    cached_input: Money | None = None
+    cache_write: Money | None = None
+    cache_write_1h: Money | None = None
+
+
+class Server(Section):
+    """How a managed llama-server is run."""
+
+    replicas: Count = 1
+    slots: Count = 4
+    context: Count = 4096
+    cpus: Count | None = None
+    gpus: Annotated[Number, Field(ge=0)] | None = None
+    args: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = []
+    binary: str | None = None
+
+
+class Model(Section):
+    name: Name
+    endpoint: Name | None = None
+    model: Name | None = None
+    gguf: Name | None = None
+    server: Server | None = None
+    params: Params = Params()
+    grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = {}
+    price: Price | None = None
+    limits: Limits = Limits()
+
+    @model_validator(mode="after")
+    def _served_one_way(self) -> Self:
+        if (self.endpoint is None) == (self.gguf is None):
+            raise ValueError("needs either endpoint (a running server or an API) or gguf (weights to serve), not both")
+        if self.server and not self.gguf:
+            raise ValueError("has server settings, which apply only with gguf; remove them")
+        return self
+
+
+class Job(Section):
+    name: Name | None = None
+    endpoints: dict[Name, Endpoint] = {}
+    params: Params = Params()
+    models: Annotated[list[Model], Field(min_length=1)]
+    suites: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    """Each suite checks its own keys."""
+    repeats: Annotated[Count, Field(le=10_000)] = 1
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1234
+    budget_usd: Money | None = None
+    cache: bool = False
+    workers: Literal["auto"] | Annotated[Whole, Field(ge=0, le=4096)] = "auto"
+    worker_timeout_s: Annotated[Number, Field(ge=3)] = 60

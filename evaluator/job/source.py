@@ -1,0 +1,186 @@
+"""Reads a job file, and points at the line of whatever is wrong in it."""
+
+import json
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from evaluator.errors import InputError, suggest
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 40
+MAX_VALUES = 200_000
+
+Place: TypeAlias = Sequence[str | int]
+SectionT = TypeVar("SectionT", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class JobSource:
+    data: Any
+    label: str
+    folder: Path
+    """What relative paths are relative to."""
+    content: bytes = b""
+
+    def error(self, place: Place, message: str) -> InputError:
+        line = self._line(place)
+        keys = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
+        return InputError(": ".join(filter(None, [f"{self.label}:{line}" if line else self.label, keys, message])))
+
+    @contextmanager
+    def at(self, *place: str | int) -> Iterator[None]:
+        """Prefix any InputError from the block with this place in the job."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(place, str(error)) from error
+
+    def validate(self, section: type[SectionT], data: Any, *place: str | int) -> SectionT:
+        try:
+            return section.model_validate(data)
+        except ValidationError as invalid:
+            # A misspelt key also makes the right one missing, and the misspelling is the cause.
+            problem = min(invalid.errors(), key=lambda found: found["type"] != "extra_forbidden")
+            inner, message = _explain(section, data, problem)
+            raise self.error([*place, *inner], message) from None
+
+    def path(self, written: str) -> Path:
+        return self.folder / Path(written).expanduser()
+
+    def _line(self, place: Place) -> int | None:
+        try:
+            node = YAML(typ="safe", pure=True).compose(self.content.expandtabs(1))
+        except YAMLError:
+            return None
+        line = None
+        for step in place:
+            if isinstance(node, MappingNode):
+                found = [(key, value) for key, value in node.value if key.value == step]
+            elif isinstance(node, SequenceNode) and isinstance(step, int):
+                found = [(item, item) for item in node.value[step : step + 1]]
+            else:
+                found = []
+            if not found:
+                break
+            marker, node = found[0]
+            line = marker.start_mark.line + 1
+        return line
+
+
+def read_job(job: str | Path | Mapping[str, Any]) -> JobSource:
+    if isinstance(job, Mapping):
+        source = JobSource(dict(job), "job", Path.cwd())
+    else:
+        path = Path(job)
+        try:
+            with path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"{path}: cannot read the job file ({error.strerror}); check the path") from error
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path}: a job file may hold {MAX_BYTES:,} bytes; keep cases in a file of their own")
+        source = JobSource(_parse(path, content), str(path), path.absolute().parent, content)
+    if not isinstance(source.data, dict):
+        raise InputError(f"{source.label}: a job is a mapping with at least the keys models and suites")
+    _check_extent(source)
+    return source
+
+
+def _parse(path: Path, content: bytes) -> Any:
+    try:
+        if path.suffix.lower() == ".json":
+            return json.loads(content, object_pairs_hook=_unique_keys)
+        return YAML(typ="safe", pure=True).load(content)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON at column {error.colno}: {error.msg}") from error
+    except MarkedYAMLError as error:
+        raise InputError(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {_yaml_problem(error)}") from error
+    except RecursionError:
+        raise InputError(f"{path}: a job may nest {MAX_DEPTH} levels deep; flatten it") from None
+    except (UnicodeError, YAMLError) as error:
+        raise InputError(f"{path}: not readable text ({str(error).splitlines()[0]}); save it as UTF-8") from error
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _yaml_problem(error: MarkedYAMLError) -> str:
+    if isinstance(error, DuplicateKeyError):
+        return f"{error.problem.partition(' with value')[0]}; keep one"
+    if "'\\t'" in error.problem:
+        return "a tab is used to indent; use spaces"
+    return f"{error.problem}; check the indentation, and quote text that holds a colon, a backslash or braces"
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {key!r} is given twice; keep one")
+        mapping[key] = value
+    return mapping
+
+
+def _check_extent(source: JobSource) -> None:
+    """YAML's aliases let a small file stand for an enormous one."""
+    level, values = [source.data], 0
+    for _ in range(MAX_DEPTH):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        values += sum(map(len, containers))
+        if values > MAX_VALUES:
+            raise InputError(f"{source.label}: a job may hold {MAX_VALUES:,} values, aliases included; split it")
+        level = [inner for outer in containers for inner in (outer.values() if isinstance(outer, dict) else outer)]
+    if level:
+        raise InputError(f"{source.label}: a job may nest {MAX_DEPTH} levels deep; flatten it")
+
+
+def _explain(section: type[BaseModel], data: Any, problem: ErrorDetails) -> tuple[Place, str]:
+    """Values are never echoed, as one may be a key that was pasted in the wrong place."""
+    *parents, last = problem["loc"] or ("",)
+    place = _written_part(data, problem["loc"])
+    match problem["type"]:
+        case "extra_forbidden" | "invalid_key":
+            return place, f"unknown key '{last}'; {suggest(str(last), _section_at(section, parents).model_fields)}"
+        case "missing":
+            return place, f"the key '{last}' is missing; add it"
+        case "string_type" if not isinstance(problem["input"], dict | list):
+            return place, "should be text; put it in quotes"
+        case "model_type" | "dict_type":
+            return place, "should be a mapping, such as {key: value}"
+        case "literal_error" if place == ["workers"]:
+            return place, "should be auto or a whole number from 0 to 4096"
+    return place, problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+
+
+def _written_part(data: Any, location: Place) -> list[str | int]:
+    """Pydantic's locations also name the members of unions, which the user never wrote."""
+    written: list[str | int] = []
+    for step in location:
+        if not (step in data if isinstance(data, dict) else isinstance(data, list) and isinstance(step, int)):
+            break
+        written.append(step)
+        data = data[step]
+    return written
+
+
+def _section_at(section: type[BaseModel], place: Place) -> type[BaseModel]:
+    steps = iter(place)
+    for step in steps:
+        annotation: Any = section.model_fields[str(step)].annotation
+        while not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+            arguments = typing.get_args(annotation)
+            is_container = typing.get_origin(annotation) in (list, dict)
+            annotation = arguments[-1 if is_container else 0]
+            if is_container:
+                next(steps)
+        section = annotation
+    return section

@@ -1,0 +1,1 @@
+"""Metrics turn a stored answer into a score."""

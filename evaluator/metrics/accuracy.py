@@ -1,0 +1,25 @@
+from typing import Any, Literal
+
+from evaluator.answers import grade
+from evaluator.metrics.base import Metric
+from evaluator.records.case import Case
+from evaluator.records.score import Score
+
+RULES_VERSION = 1
+"""Raise it when `grade` would judge some reply differently."""
+
+
+class Accuracy(Metric):
+    """Reads the answer out of the reply and compares it with the expected one."""
+
+    name = "accuracy"
+    quick = True
+
+    def __init__(self, kind: Literal["number", "integer", "choice"]) -> None:
+        self.kind = kind
+
+    def settings(self) -> dict[str, Any]:
+        return {"grader": "regex", "kind": self.kind, "rules": RULES_VERSION}
+
+    def measure(self, case: Case) -> Score:
+        return grade(self.kind, case.actual_output or "", case.expected_output or "")

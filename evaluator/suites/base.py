@@ -1,0 +1,70 @@
+"""The seam between the engine and a kind of evaluation."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import field_validator
+
+from evaluator.job.schema import Count, Name, Params, Section
+from evaluator.metrics.base import Metric
+from evaluator.records.case import Case, Message
+from evaluator.suites.template import fill, placeholders
+
+
+class Suite(Section):
+    """A suite's keys in the job file, and its behaviour. Built in the driver and pickled to workers."""
+
+    default_prompt: ClassVar[str] = "{input}"
+    input_names: ClassVar[tuple[str, ...]] = ("input",)
+    """The placeholders that stand for a case's input."""
+
+    suite: Name
+    name: Name | None = None
+    path: Name | None = None
+    system: str | None = None
+    prompt: str | None = None
+    params: Params = Params()
+    max_cases: Count | None = None
+    shuffle: bool = True
+
+    @field_validator("prompt")
+    @classmethod
+    def _asks_the_question(cls, prompt: str | None) -> str | None:
+        if prompt is not None:
+            used = placeholders(prompt)
+            if unknown := [name for name in used if name not in cls.input_names]:
+                raise ValueError(
+                    f"{{{unknown[0]}}} is not a placeholder; use {{input}}, or write {{{{{unknown[0]}}}}} for text"
+                )
+            if not used:
+                raise ValueError("never shows the model the case; add {input}")
+        return prompt
+
+    @property
+    def label(self) -> str:
+        return self.name or self.suite
+
+    @abstractmethod
+    def cases(self, path: Path | None) -> Iterator[Case]:
+        """Yield the cases in the source's order, from `path` if the job names one. Raise InputError for a bad one."""
+
+    @abstractmethod
+    def scorers(self) -> list[Metric]:
+        """The metrics for each reply, the headline one first."""
+
+    def description(self) -> dict[str, Any]:
+        """What a reader of the report must know beside the suite's name, such as the split."""
+        return {}
+
+    @property
+    def template(self) -> str:
+        return self.default_prompt if self.prompt is None else self.prompt
+
+    def messages(self, case: Case) -> list[Message]:
+        if isinstance(case.input, str):
+            turns = [{"role": "user", "content": fill(self.template, dict.fromkeys(self.input_names, case.input))}]
+        else:
+            turns = case.input
+        return [{"role": "system", "content": self.system}, *turns] if self.system else turns

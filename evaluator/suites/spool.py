@@ -1,0 +1,82 @@
+"""Holds a suite's checked cases in a temporary file, so that memory does not grow with the data."""
+
+import hashlib
+import os
+import tempfile
+from array import array
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from evaluator.errors import InputError
+from evaluator.records.case import Case
+from evaluator.suites.base import Suite
+
+
+class Spool:
+    """The cases that a run asks, by position: their place in the seeded order, whatever `max_cases` is."""
+
+    def __init__(self, suite: Suite, path: Path | None, seed: int) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._offsets = array("q", [0])
+        self._prompt_bytes = array("i")
+        source = path or suite.label
+        try:
+            self.data_hash, ranks = self._fill(suite, path, seed)
+            if not ranks:
+                raise InputError(f"{source}: holds no cases; check the file")
+        except UnicodeEncodeError as error:
+            self.close()
+            place = f"{source}: case {len(self._offsets)}"
+            raise InputError(f"{place} holds half of a surrogate pair, which is not text; mend it") from error
+        except BaseException:
+            self.close()
+            raise
+        self.longest_prompt = max(self._prompt_bytes)
+        order = np.argsort(ranks, kind="stable") if suite.shuffle else np.arange(len(ranks))
+        self._order = array("q", order[: suite.max_cases].astype("int64").tobytes())
+
+    def _fill(self, suite: Suite, path: Path | None, seed: int) -> tuple[str, "array[int]"]:
+        digest = hashlib.sha256()
+        ranks = array("Q")
+        taken: set[int] = set()
+        copies: dict[str, int] = {}
+        for case in suite.cases(path):
+            named = case.id is not None
+            stem = case.id = case.id or hashlib.sha256(msgspec.json.encode(case)).hexdigest()[:16]
+            while (rank := _rank(seed, case.id)) in taken:
+                if named:
+                    raise InputError(f"{path}: case {len(ranks) + 1} repeats the id {case.id!r}; make ids unique")
+                copies[stem] = copies.get(stem, 1) + 1
+                case.id = f"{stem}-{copies[stem]}"
+            taken.add(rank)
+            ranks.append(rank)
+            packed = msgspec.msgpack.encode(case)
+            digest.update(packed)
+            self._offsets.append(self._offsets[-1] + self._file.write(packed))
+            self._prompt_bytes.append(len(msgspec.msgpack.encode(suite.messages(case))))
+        self._file.flush()
+        return f"sha256:{digest.hexdigest()}", ranks
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def packed(self, position: int) -> bytes:
+        index = self._order[position]
+        start = self._offsets[index]
+        return os.pread(self._file.fileno(), self._offsets[index + 1] - start, start)
+
+    def case(self, position: int) -> Case:
+        return msgspec.msgpack.decode(self.packed(position), type=Case)
+
+    def prompt_bytes(self, position: int) -> int:
+        return self._prompt_bytes[self._order[position]]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _rank(seed: int, case_id: str) -> int:
+    """Sorting by a hash shuffles the same way under every Python, and whatever order the file is in."""
+    return int.from_bytes(hashlib.blake2b(f"{seed}:{case_id}".encode(), digest_size=8).digest())
