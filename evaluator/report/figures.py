@@ -1,0 +1,28 @@
+"""How numbers are written for people."""
+
+from decimal import Decimal
+
+
+def percent(share: float | None) -> str:
+    """Rounding never makes a flawed score look perfect, or a small one look like none."""
+    if share is None:
+        return "-"
+    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+
+
+def money(usd: Decimal | int | None) -> str:
+    if usd is None:
+        return "unknown"
+    places = 2 if usd >= 1 or not usd else max(4, 1 - Decimal(usd).adjusted())
+    return f"${usd:,.{places}f}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "?"
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms" if seconds else "0 s"
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60:02} min"

@@ -1,0 +1,104 @@
+"""The report. Its fields are those of report.json, a stored format: add to them, but never rename one."""
+
+import json
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+FORMAT = 1
+
+
+@dataclass(kw_only=True)
+class MetricSummary:
+    value: float | None
+    """The mean over cases of each case's mean score. None if nothing was scored."""
+    ci_low: float | None
+    ci_high: float | None
+    cases: int
+    scored: int
+    passed: int
+    unparsed: int
+    skipped: int
+    errors: int
+    unscored: int
+    """Answers that are stored but have no score yet."""
+    shared_cases: int = 0
+    shared_value: float | None = None
+    """The value on the cases that every scored model of the suite has, which is the one to compare."""
+
+
+@dataclass(kw_only=True)
+class Totals:
+    planned: int = 0
+    samples: int = 0
+    """Stored, failed ones included."""
+    missing: int = 0
+    errors: int = 0
+    truncated: int = 0
+    refused: int = 0
+    cached: int = 0
+    calls: int = 0
+    retries: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    unmetered_calls: int = 0
+    """Answered calls whose server reported no usage, and which the token counts therefore lack."""
+    cost_usd: Decimal | None = Decimal(0)
+    """None if any call is unpriced."""
+    generation_cost_usd: Decimal | None = Decimal(0)
+    judge_cost_usd: Decimal | None = Decimal(0)
+    priced_usd: Decimal = Decimal(0)
+    """The cost of the calls whose price is known."""
+    saved_usd: Decimal | None = Decimal(0)
+    unconfirmed_usd: Decimal = Decimal(0)
+    unpriced_calls: int = 0
+
+
+@dataclass(kw_only=True)
+class Result(Totals):
+    """One model on one suite."""
+
+    model: str
+    suite: str
+    description: dict[str, Any]
+    in_job: bool
+    metrics: dict[str, MetricSummary] = field(default_factory=dict)
+    cost_per_correct_usd: Decimal | None = None
+    latency_p50_s: float | None = None
+    latency_p95_s: float | None = None
+    tokens_per_s: float | None = None
+    """Output tokens over the time in which any of its answered calls was open."""
+    outcomes: dict[str, int] = field(default_factory=dict)
+    served_models: list[str] = field(default_factory=list)
+    failures: dict[str, int] = field(default_factory=dict)
+    """The commonest errors of failed samples."""
+
+
+@dataclass(kw_only=True)
+class Report:
+    format: int = FORMAT
+    name: str
+    folder: str
+    complete: bool
+    exit_code: int
+    gates: list[Any] = field(default_factory=list)
+    stops: list[str]
+    warnings: list[str]
+    budget_usd: Decimal | None
+    results: list[Result]
+    totals: Totals
+
+    def to_dict(self) -> dict[str, Any]:
+        """What report.json holds."""
+        content: dict[str, Any] = json.loads(self.to_json())
+        return content
+
+    def to_json(self) -> str:
+        content = msgspec.to_builtins(self, builtin_types=[Decimal])
+        content["results"] = [{"model": each["model"], "suite": each["suite"], **each} for each in content["results"]]
+        return msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(content)).decode() + "\n"

@@ -1,0 +1,87 @@
+"""A run folder on a local disk or on any file system that pyarrow opens."""
+
+import os
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import pyarrow as pa
+import pyarrow.fs as pafs
+
+from evaluator.errors import InputError
+from evaluator.records.location import public_location
+
+
+class Folder:
+    """Names are relative to the folder and use slashes. Failures are OSErrors."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.label = public_location(str(location))
+        if "://" in self.label:
+            try:
+                self._fs, self._root = pafs.FileSystem.from_uri(str(location))
+            except (pa.ArrowException, OSError) as error:
+                cause = str(error).replace(str(location), self.label).splitlines()[0]
+                raise InputError(f"{self.label}: cannot open it ({cause}); check the address") from None
+        else:
+            self._fs, self._root = pafs.LocalFileSystem(), str(Path(location).expanduser().absolute())
+        self._root = self._root.rstrip("/")
+        self.local = Path(self._root) if isinstance(self._fs, pafs.LocalFileSystem) else None
+
+    def entries(self, directory: str, *, recursive: bool = False) -> dict[str, pafs.FileInfo]:
+        selector = pafs.FileSelector(f"{self._root}/{directory}".rstrip("/"), allow_not_found=True, recursive=recursive)
+        return {entry.path[len(self._root) + 1 :]: entry for entry in self._fs.get_file_info(selector)}
+
+    def open(self, name: str) -> pa.NativeFile:
+        return self._fs.open_input_file(f"{self._root}/{name}")
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with self.open(name) as file:
+                content: bytes = file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return content
+
+    def put(self, name: str, content: bytes) -> None:
+        """Replace a file so that a reader, or a kill at any point, finds the old one or the new one, whole."""
+        if self.local is None:
+            with self._fs.open_output_stream(f"{self._root}/{name}", compression=None) as upload:
+                upload.write(content)
+            return
+        target = self.local / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Readers of Hive partitions pass over names that start with a dot.
+        draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        sync_directory(target.parent)
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._fs.delete_file(f"{self._root}/{name}")
+
+    def drop_drafts(self) -> None:
+        """Clear up after a kill. Only the holder of the lock may call this."""
+        for draft in self.local.rglob(".*.draft") if self.local else ():
+            draft.unlink(missing_ok=True)
+
+
+def numbered(folder: Folder, directory: str, suffix: str) -> dict[int, str]:
+    """The files called 000001.suffix and so on, by number."""
+    paths = (PurePosixPath(name) for name in folder.entries(directory))
+    return {int(path.stem): str(path) for path in paths if path.suffix == suffix and path.stem.isdecimal()}
+
+
+def sync_directory(directory: Path) -> None:
+    """A new name survives a power cut only once its directory is on disk."""
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

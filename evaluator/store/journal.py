@@ -1,0 +1,122 @@
+"""The one writer. Records are on their way to disk at once, and full segments are sealed beside that."""
+
+import os
+import queue
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from io import FileIO
+
+from evaluator.records.tables import RECORD
+from evaluator.store.folder import Folder, sync_directory
+from evaluator.store.segments import piece_name, seal
+
+SEGMENT_BYTES = 16 * 2**20
+_MOST_PIECES = 240
+_MOST_WAITING_BYTES = 32 * 2**20
+_MOST_WAITING_S = 0.75
+_MOST_UNSEALED = 4
+_SYNC_EVERY_S = 0.5
+
+
+class Journal:
+    def __init__(self, folder: Folder, first_segment: int) -> None:
+        self.failure: Exception | None = None
+        """Why writing stopped. The run must end when this is set."""
+        self.whole = True
+        """Whether every record that was taken has been written, or still will be."""
+        self._folder = folder
+        self._segment = first_segment
+        self._pieces: list[str] = []
+        self._segment_bytes = 0
+        self._file: FileIO | None = None
+        self._taken_bytes = self._written_bytes = 0
+        self._writing_since: float | None = None
+        self._records: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._closing = threading.Event()
+        self._sealer = ThreadPoolExecutor(1, "evaluator-seal")
+        self._seals: list[Future[None]] = []
+        self._thread = threading.Thread(target=self._write_until_closed, name="evaluator-journal", daemon=True)
+        self._thread.start()
+
+    def append(self, record: bytes) -> None:
+        self._taken_bytes += len(record)
+        self._records.put(record)
+
+    @property
+    def lagging(self) -> bool:
+        """While this holds no call should start, since its answer would wait in memory."""
+        since = self._writing_since
+        return (
+            self._taken_bytes - self._written_bytes > _MOST_WAITING_BYTES
+            or (since is not None and time.monotonic() - since > _MOST_WAITING_S)
+            or (len(self._seals) > _MOST_UNSEALED and not self._seals[-_MOST_UNSEALED - 1].done())
+        )
+
+    def close(self) -> None:
+        """Return once everything appended is stored. The last segment is left unsealed."""
+        self._closing.set()
+        self._records.put(b"")
+        self._thread.join()
+        self._sealer.shutdown(cancel_futures=True)
+
+    def _write_until_closed(self) -> None:
+        synced_at, synced_bytes = time.monotonic(), 0
+        try:
+            while not (self._closing.is_set() and self._records.empty()):
+                if content := self._take():
+                    self._writing_since = time.monotonic()
+                    self._write(content)
+                    self._writing_since = None
+                if self._file and synced_bytes < self._written_bytes and time.monotonic() > synced_at + _SYNC_EVERY_S:
+                    os.fsync(self._file.fileno())
+                    synced_at, synced_bytes = time.monotonic(), self._written_bytes
+            self._close_file()
+        except Exception as error:
+            self.failure, self.whole = error, False
+            if self._file:
+                self._file.close()
+
+    def _take(self) -> bytes:
+        if self._folder.local is None:
+            self._closing.wait(_SYNC_EVERY_S)  # each upload is a request, so let records gather
+        try:
+            first = self._records.get(timeout=_SYNC_EVERY_S)
+        except queue.Empty:
+            return b""
+        return b"".join([first, *(self._records.get() for _ in range(self._records.qsize()))])
+
+    def _write(self, content: bytes) -> None:
+        size = len(content)
+        if self._file is None:
+            self._pieces.append(piece_name(self._segment, len(self._pieces)))
+            content = RECORD.serialize().to_pybytes() + content
+        if self._folder.local is None:
+            self._folder.put(self._pieces[-1], content)
+        else:
+            if self._file is None:
+                path = self._folder.local / self._pieces[-1]
+                path.parent.mkdir(exist_ok=True)
+                self._file = FileIO(path, "x")
+                sync_directory(path.parent)
+            unwritten = memoryview(content)
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+        self._written_bytes += size
+        self._segment_bytes += size
+        if self._segment_bytes >= SEGMENT_BYTES or len(self._pieces) >= _MOST_PIECES:
+            self._close_file()
+            self._seals.append(self._sealer.submit(self._seal, self._segment, self._pieces))
+            self._segment, self._pieces, self._segment_bytes = self._segment + 1, [], 0
+
+    def _close_file(self) -> None:
+        if self._file:
+            os.fsync(self._file.fileno())
+            self._file.close()
+            self._file = None
+
+    def _seal(self, segment: int, pieces: list[str]) -> None:
+        try:
+            seal(self._folder, segment, pieces)
+        except Exception as error:
+            self.failure = error

@@ -1,0 +1,73 @@
+"""manifest.json: what was asked of which models. A stored format: fields may be added, with defaults."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from evaluator.errors import InputError
+from evaluator.store.folder import Folder
+
+FORMAT = 1
+NAME = "manifest.json"
+
+
+class Cell(msgspec.Struct, kw_only=True):
+    """One model on one suite."""
+
+    model: str
+    suite: str
+    cases: int
+    repeats: int
+    params: dict[str, Any]
+    """What each request carries."""
+    asked: dict[str, Any]
+    """All else that shapes the answers. A resume that changes this or `params` is refused."""
+    metrics: dict[str, str]
+    """Each metric's name and configuration tag, the headline one first."""
+    description: dict[str, Any] = {}
+    in_job: bool = True
+    """False once a later sitting's job has left it out. Its rows still count in the totals."""
+
+
+class Sitting(msgspec.Struct, kw_only=True):
+    """One go at the run: the first, or a resume."""
+
+    number: int
+    started_at: datetime
+    versions: dict[str, str]
+    ended_at: datetime | None = None
+    interrupted: bool = False
+    stops: list[str] = []
+    """Why a model, an endpoint or the whole sitting ended early."""
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    name: str
+    job: dict[str, Any]
+    models: dict[str, dict[str, Any]]
+    cells: list[Cell]
+    sittings: list[Sitting]
+    budget_usd: Decimal | None = None
+    warnings: list[str] = []
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def read_manifest(folder: Folder) -> Manifest | None:
+    if (content := folder.read(NAME)) is None:
+        return None
+    try:
+        if (version := msgspec.json.decode(content, type=_Header).format) > FORMAT:
+            raise InputError(f"{folder.label}: is in format {version}, from a later release; upgrade fleet-evaluator")
+        return msgspec.json.decode(content, type=Manifest)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{folder.label}/{NAME}: is not a run's manifest ({error}); name another folder") from error
+
+
+def write_manifest(folder: Folder, manifest: Manifest) -> None:
+    folder.put(NAME, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")

@@ -1,0 +1,101 @@
+"""One sitting's hold on a run folder, from taking the lock to sealing the tables."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+
+from evaluator.errors import EvaluatorError, InputError, RunError
+from evaluator.records.tables import COLUMNS
+from evaluator.store import ledger
+from evaluator.store.folder import Folder
+from evaluator.store.journal import Journal
+from evaluator.store.lock import lock
+from evaluator.store.manifest import Manifest, read_manifest, write_manifest
+from evaluator.store.segments import seal_all
+from evaluator.store.tables import Tables
+
+REPORT = "report.json"
+_OUR_NAMES = {*COLUMNS, "journal", "ledger", REPORT}
+
+
+class RunWriter:
+    journal: Journal
+    manifest: Manifest
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._made_folder = folder.local is not None and not folder.local.exists()
+        self.begun = False
+        with self.failing_as(InputError):
+            self._lock = lock(folder)
+        try:
+            with self.failing_as(InputError):
+                self.earlier = read_manifest(folder)
+                if not self.earlier and (taken := _OUR_NAMES & folder.entries("").keys()):
+                    raise InputError(f"{folder.label}: holds '{min(taken)}' but no manifest.json; name another folder")
+                self.stored = Tables(folder)
+        except BaseException:
+            self.release()
+            raise
+
+    @property
+    def sitting(self) -> int:
+        return self.manifest.sittings[-1].number
+
+    @property
+    def keeping_up(self) -> bool:
+        return not (self.journal.lagging or self.journal.failure or self._lock.lost)
+
+    def begin(self, manifest: Manifest) -> None:
+        with self.failing_as(RunError):
+            self.folder.drop_drafts()
+            write_manifest(self.folder, manifest)
+            self.folder.delete(REPORT)
+        self.manifest, self.begun = manifest, True
+        self.journal = Journal(self.folder, self.stored.last_segment + 1)
+
+    def check(self) -> None:
+        if self._lock.lost:
+            raise RunError(f"{self.folder.label}: its lease could not be renewed; check the store, then resume")
+        if self.journal.failure:
+            with self.failing_as(RunError):
+                raise self.journal.failure
+
+    def store_ceiling(self, ceiling: Decimal) -> None:
+        with self.failing_as(RunError):
+            ledger.write_ceiling(self.folder, self.sitting, ceiling)
+
+    def end(self) -> None:
+        """Store the last rows and how the sitting ended."""
+        self.journal.close()
+        with self.failing_as(RunError):
+            if self.journal.whole:
+                ledger.clear_ceiling(self.folder, self.sitting)
+            self.check()
+            write_manifest(self.folder, self.manifest)
+
+    def seal(self) -> None:
+        with self.failing_as(RunError):
+            seal_all(self.folder)
+            if self.earlier:
+                Tables(self.folder).drop_superseded()
+        if local := self.folder.local:
+            for leftover in ("journal", "ledger"):
+                with suppress(OSError):
+                    (local / leftover).rmdir()
+
+    def release(self) -> None:
+        with suppress(OSError):
+            self._lock.release()
+        if self._made_folder and not self.begun and self.folder.local:
+            shutil.rmtree(self.folder.local, ignore_errors=True)
+
+    @contextmanager
+    def failing_as(self, kind: type[EvaluatorError]) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = error.strerror or str(error).splitlines()[0]
+            remedy = "check the location and its free space" + (", then run the same command again" * self.begun)
+            raise kind(f"{self.folder.label}: cannot write the results ({cause}); {remedy}") from error
