@@ -1,1 +1,40 @@
-"""Batch evaluation of language models."""
+"""Batch evaluation of many language models on many suites."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from evaluator.errors import EvaluatorError, InputError, RunError
+from evaluator.version import __version__
+
+if TYPE_CHECKING:
+    from evaluator._run import run, run_async
+    from evaluator.records.case import Case
+    from evaluator.report.model import Report
+    from evaluator.report.terminal import format_report
+
+__all__ = [
+    "Case",
+    "EvaluatorError",
+    "InputError",
+    "Report",
+    "RunError",
+    "__version__",
+    "format_report",
+    "run",
+    "run_async",
+]
+
+# Loaded on first use, so that `evaluator --help` and `evaluator.answers` do not wait for Arrow.
+_HOMES = {
+    "Case": "records.case",
+    "Report": "report.model",
+    "format_report": "report.terminal",
+    "run": "_run",
+    "run_async": "_run",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evaluator' has no attribute '{name}'")
+    return getattr(import_module(f"evaluator.{_HOMES[name]}"), name)

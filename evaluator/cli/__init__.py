@@ -1,0 +1,49 @@
+"""The `evaluator` command. Each subcommand imports what it needs when it is called, so that --help is quick."""
+
+import logging
+import signal
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from evaluator.cli import demo, report, run
+from evaluator.cli.log import StderrHandler
+from evaluator.errors import EvaluatorError
+from evaluator.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(demo.demo)
+app.command()(run.run)
+app.command()(report.report)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"evaluator {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Evaluate many language models on many suites, under shared limits and with an exact bill."""
+
+
+def main() -> None:
+    log = logging.getLogger("evaluator")
+    log.addHandler(StderrHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="evaluator")
+    except EvaluatorError as error:
+        log.error("%s", " ".join(str(error).splitlines()))
+        sys.exit(error.exit_code)
+    except Exception:
+        traceback.print_exc()
+        log.error("this is a bug in evaluator %s. What was stored is kept, and the same command resumes", __version__)
+        sys.exit(70)

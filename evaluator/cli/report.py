@@ -1,0 +1,28 @@
+import logging
+from typing import Annotated
+
+import typer
+
+log = logging.getLogger("evaluator")
+
+
+def report(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder of a run: ended, live or killed.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print report.json in place of the tables.")] = False,
+) -> None:
+    """Report on a stored run. The exit code is 3 if it is not complete."""
+    from evaluator.report.summary import read_report
+    from evaluator.report.terminal import format_report
+    from evaluator.store.folder import Folder
+    from evaluator.store.run_writer import REPORT
+
+    run = Folder(folder)
+    summary = read_report(run)
+    try:
+        # A complete report may be one that the run wrote while we were reading.
+        if summary.complete or b'"complete": true' not in (run.read(REPORT) or b""):
+            run.put(REPORT, summary.to_json().encode())
+    except OSError as error:
+        log.warning("report.json is left as it was (%s)", error)
+    print(summary.to_json().rstrip() if as_json else format_report(summary))
+    raise typer.Exit(0 if summary.complete else 3)

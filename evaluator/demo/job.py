@@ -1,0 +1,17 @@
+from pathlib import Path
+
+from evaluator.demo.models import prepare_demo
+from evaluator.job.source import JobSource
+
+
+def demo_job() -> JobSource:
+    """Two real models on sums that are easy enough to tell them apart."""
+    server = {"slots": 4, "context": 512}
+    job = {
+        "name": "demo",
+        "params": {"temperature": 0, "max_tokens": 48},
+        "models": [{"name": name, "gguf": str(path), "server": server} for name, path in prepare_demo().items()],
+        "suites": [{"suite": "gsm8k", "name": "sums", "path": "questions.jsonl", "prompt": "{input}"}],
+        "workers": 2,
+    }
+    return JobSource(job, "the demo's job", Path(__file__).parent)

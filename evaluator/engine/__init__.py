@@ -1,0 +1,1 @@
+"""The driver: plans a job, deals permits and work, writes what comes back, and reports."""

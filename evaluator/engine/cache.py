@@ -1,0 +1,73 @@
+"""The opt-in store of replies that outlasts a run. It lives with the driver, as workers share no disk."""
+
+import hashlib
+import logging
+import sqlite3
+from pathlib import Path
+
+import msgspec
+
+from evaluator.engine.plan import Plan
+from evaluator.engine.resume import model_identity, server_defaults
+from evaluator.errors import InputError
+from evaluator.records.call import Reply
+
+log = logging.getLogger("evaluator")
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+class ReplyCache:
+    def __init__(self, path: Path, plan: Plan) -> None:
+        self._plan = plan
+        self._unsaved: list[tuple[bytes, bytes]] = []
+        self._broken = False
+        self._prefixes = [[_prefix(plan, m, s) for s in range(len(plan.suites))] for m in range(len(plan.models))]
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(path, timeout=2)
+            self._database.executescript(
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
+                "CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL)"
+            )
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(
+                f"{path}: cannot open the reply cache ({error}); delete it, or set cache: false"
+            ) from error
+
+    def key(self, model: int, suite: int, position: int, repeat: int) -> bytes:
+        planned = self._plan.suites[suite]
+        messages = planned.suite.messages(planned.spool.case(position))
+        return hashlib.sha256(self._prefixes[model][suite] + _canonical([messages, repeat])).digest()
+
+    def get(self, key: bytes) -> Reply | None:
+        found = self._database.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone()
+        return msgspec.json.decode(found[0], type=Reply) if found else None
+
+    def put(self, key: bytes, reply: Reply) -> None:
+        if not self._broken:
+            self._unsaved.append((key, msgspec.json.encode(reply)))
+
+    def save(self) -> None:
+        """The run's own folder has every answer, so a cache that cannot be written is no reason to stop."""
+        try:
+            if self._unsaved:
+                with self._database:
+                    self._database.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?)", self._unsaved)
+        except sqlite3.Error as error:
+            log.warning("the reply cache cannot be written (%s), so later runs will ask again", error)
+            self._broken = True
+        self._unsaved.clear()
+
+    def close(self) -> None:
+        self.save()
+        self._database.close()
+
+
+def _prefix(plan: Plan, number: int, suite: int) -> bytes:
+    """Across runs one name may stand for different models, so the address counts here, as do the headers."""
+    model = plan.models[number]
+    params, endpoint = model.params[suite], model.endpoint
+    options = endpoint.provider.connection.options
+    shaping = [model_identity(model), params, server_defaults(model, params), options, endpoint.settings.headers]
+    return _canonical([*shaping, sorted(endpoint.urls)])

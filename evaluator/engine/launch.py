@@ -1,0 +1,70 @@
+"""Runs a sitting on a thread of its own, which leaves the caller's free for signals or for its own event loop."""
+
+import logging
+import re
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+
+import uvloop
+
+from evaluator.engine.plan import make_plan
+from evaluator.engine.sitting import Options, Sitting
+from evaluator.job.source import JobSource
+from evaluator.report.model import Report
+from evaluator.store.folder import Folder
+from evaluator.store.run_writer import RunWriter
+
+log = logging.getLogger("evaluator")
+
+
+def launch(
+    source: JobSource,
+    out: str | Path | None,
+    options: Options,
+    stop: threading.Event,
+    announce: Callable[[Report], None] = lambda report: None,
+) -> Report | None:
+    """Ctrl-C and SIGTERM set `stop`. None means that it was set before the run began."""
+    with closing(make_plan(source)) as plan:
+        folder = Folder(out or _new_folder(plan.name))
+        if folder.local and "working_dir_files" in folder.local.resolve().parts:
+            plan.warnings.append(
+                f"{folder.label} lies in the job's working folder, which Ray deletes when the job ends; "
+                "give --out an absolute path or an object store to keep the results"
+            )
+        writer = RunWriter(folder)
+        try:
+            sitting = Sitting(plan, writer, options, stop)
+            with _stopping_on_signals(stop), ThreadPoolExecutor(1, "evaluator") as thread:
+                outcome = thread.submit(uvloop.run, sitting.run(announce))
+                while True:
+                    # A signal that another thread receives is handled only when this one wakes.
+                    try:
+                        outcome.exception(timeout=0.1)
+                    except TimeoutError:
+                        continue
+                    return outcome.result()
+        finally:
+            writer.release()
+
+
+def _new_folder(name: str) -> Path:
+    stem = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name).strip('-')[:60] or 'run'}-{datetime.now():%Y%m%d-%H%M%S}"
+    candidates = (Path("runs", stem + (f"-{number}" if number > 1 else "")) for number in range(1, 10_000))
+    return next(path for path in candidates if not path.exists())
+
+
+@contextmanager
+def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)

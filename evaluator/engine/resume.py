@@ -1,0 +1,166 @@
+"""Describes a plan as a manifest, and refuses to mix its answers with stored ones that were asked differently."""
+
+import json
+import platform
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+import pyarrow.compute as pc
+
+from evaluator.engine.plan import ModelPlan, Plan, SuitePlan
+from evaluator.errors import InputError
+from evaluator.job.schema import Server
+from evaluator.records.location import public_location
+from evaluator.store.manifest import Cell, Manifest, Sitting
+from evaluator.store.tables import Tables
+from evaluator.version import __version__
+
+_PLACEMENT_FLAGS = {
+    *("-t", "--threads", "-tb", "--threads-batch", "--threads-http", "-ngl", "--gpu-layers", "--n-gpu-layers"),
+    *("-b", "--batch-size", "-ub", "--ubatch-size", "-sm", "--split-mode", "-ts", "--tensor-split", "-mg"),
+    *("--main-gpu", "--mlock", "--no-mmap", "--metrics", "--no-warmup", "-v", "--verbose"),
+}
+_FROM_THE_SERVER = ("weights", "server defaults")
+
+
+def describe(plan: Plan, earlier: Manifest | None) -> Manifest:
+    cells = [_cell(plan, model, index, suite) for model in plan.models for index, suite in enumerate(plan.suites)]
+    versions = {"fleet-evaluator": __version__, "python": platform.python_version()}
+    versions |= {package: version(package) for package in ("ray", "pyarrow", "genai-prices")}
+    sittings = earlier.sittings if earlier else []
+    manifest = Manifest(
+        name=plan.name,
+        job=_public_job(plan),
+        models={model.name: describe_model(model) for model in plan.models},
+        cells=cells,
+        sittings=[*sittings, Sitting(number=len(sittings) + 1, started_at=datetime.now(UTC), versions=versions)],
+        budget_usd=plan.job.budget_usd,
+    )
+    if earlier:
+        _carry_over(manifest, earlier)
+    return manifest
+
+
+def check_unchanged(manifest: Manifest, earlier: Manifest, tables: Tables, folder: str) -> None:
+    stored = {(cell.model, cell.suite): cell for cell in earlier.cells}
+    for cell in manifest.cells:
+        if (before := stored.get((cell.model, cell.suite))) is None:
+            continue
+        then, now = (each.asked | {f"params.{k}": v for k, v in each.params.items()} for each in (before, cell))
+        changed = [key for key in then | now if then.get(key) != now.get(key)]
+        changed = [key for key in changed if key not in _FROM_THE_SERVER or (then.get(key) and now.get(key))]
+        if changed and _has_answers(tables, cell):
+            differences = "; ".join(_difference(key, then.get(key), now.get(key)) for key in changed)
+            raise InputError(
+                f"{folder}: holds answers of {cell.model} on {cell.suite} that were asked differently ({differences}); "
+                "undo the change, give the model or suite a new name, or use another --out"
+            )
+
+
+def describe_model(model: ModelPlan) -> dict[str, Any]:
+    return {
+        "endpoint": model.endpoint.name,
+        "api": model.endpoint.settings.api,
+        "urls": [public_location(url) for url in model.endpoint.urls],
+        "model": model.wire_model,
+        "gguf": model.weights and public_location(model.weights),
+        "price_source": model.tariff.source,
+        "servers": msgspec.to_builtins(list(model.facts.values())),
+    }
+
+
+def model_identity(model: ModelPlan) -> dict[str, Any]:
+    """What decides a model's answers, beside the request. Its address does not, since servers move."""
+    if model.weights:
+        server = model.spec.server or Server()
+        return {"weights": model.fingerprint, "server.context": server.context, "server.args": _shaping(server.args)}
+    return {
+        "api": model.endpoint.settings.api,
+        "vendor": model.endpoint.provider.connection.vendor,
+        "model": model.wire_model,
+        "weights": min((facts.weights for facts in model.facts.values() if facts.weights), default=None),
+    }
+
+
+def server_defaults(model: ModelPlan, params: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a request leaves to a server that we do not start ourselves."""
+    facts = None if model.weights else next(iter(model.facts.values()), None)
+    return {key: value for key, value in facts.sampling_defaults.items() if key not in params} if facts else {}
+
+
+def _cell(plan: Plan, model: ModelPlan, index: int, suite: SuitePlan) -> Cell:
+    asked = model_identity(model) | {
+        "server defaults": server_defaults(model, model.params[index]),
+        "suite": suite.suite.suite,
+        "system": suite.suite.system,
+        "prompt": suite.suite.template,
+        "data": suite.spool.data_hash,
+        "shuffle": suite.suite.shuffle,
+        "seed": plan.job.seed if suite.suite.shuffle else None,
+    }
+    return Cell(
+        model=model.name,
+        suite=suite.name,
+        cases=len(suite.spool),
+        repeats=plan.job.repeats,
+        params=model.params[index],
+        asked=asked,
+        metrics={metric.name: metric.config for metric in suite.metrics},
+        description=suite.suite.description(),
+    )
+
+
+def _carry_over(manifest: Manifest, earlier: Manifest) -> None:
+    """Keep what this sitting does not know: models that left the job, and servers that it had no need to ask."""
+    cells = {(cell.model, cell.suite): cell for cell in manifest.cells}
+    for before in earlier.cells:
+        if cell := cells.get((before.model, before.suite)):
+            cell.asked |= {key: before.asked.get(key) for key in _FROM_THE_SERVER if not cell.asked.get(key)}
+        else:
+            manifest.cells.append(msgspec.structs.replace(before, in_job=False))
+    for name, described in earlier.models.items():
+        model = manifest.models.setdefault(name, described)
+        model["servers"] = model["servers"] or described["servers"]
+
+
+def _has_answers(tables: Tables, cell: Cell) -> bool:
+    parts = tables.read("samples", cell.model, cell.suite, ["status"])
+    return any(pc.any(pc.not_equal(rows["status"], "error")).as_py() for rows in parts)
+
+
+def _difference(key: str, then: Any, now: Any) -> str:
+    if key == "data":
+        return "the data has changed"
+    shown = ["unset" if value is None else json.dumps(value, ensure_ascii=False) for value in (then, now)]
+    if max(map(len, shown)) > 200:
+        return f"{key} has changed"
+    return f"{key} was {shown[0]} and is now {shown[1]}"
+
+
+def _shaping(arguments: list[str]) -> list[str]:
+    """Leave out the llama-server flags that only say where and how fast it runs, with their values."""
+    kept: list[str] = []
+    dropping = False
+    for argument in arguments:
+        if argument.startswith("-") and argument.lstrip("-")[:1].isalpha():
+            dropping = argument in _PLACEMENT_FLAGS
+        if not dropping:
+            kept.append(argument)
+    return kept
+
+
+def _public_job(plan: Plan) -> dict[str, Any]:
+    job = plan.job.model_dump(mode="json", exclude_none=True)
+    job["suites"] = [suite.suite.model_dump(mode="json", exclude_none=True) for suite in plan.suites]
+    for endpoint in job["endpoints"].values():
+        endpoint["urls"] = [public_location(url) for url in filter(None, [endpoint.pop("url", ""), *endpoint["urls"]])]
+        endpoint["headers"] = dict.fromkeys(endpoint["headers"], "[hidden]")
+    for section, key in [
+        *((model, "gguf") for model in job["models"]),
+        *((e, "path") for e in job["endpoints"].values()),
+    ]:
+        if key in section:
+            section[key] = public_location(section[key])
+    return job

@@ -1,0 +1,152 @@
+"""Each call is priced alone, since rates step with a request's size and change with the date and the hour."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import Context, Decimal
+from typing import Any, NamedTuple
+
+from evaluator.job.schema import Price
+from evaluator.records.call import Usage
+
+ZERO = Decimal(0)
+_STORED_PLACES = Decimal("1e-18")
+_STORED_DIGITS = Context(prec=38)
+
+
+def storable(amount: Decimal) -> Decimal:
+    return amount.quantize(_STORED_PLACES, context=_STORED_DIGITS)
+
+
+class Rates(NamedTuple):
+    """USD a token."""
+
+    input: Decimal
+    output: Decimal
+
+    def of(self, input_tokens: int, output_tokens: int) -> Decimal:
+        return storable(self.input * input_tokens + self.output * output_tokens)
+
+
+class Tariff(ABC):
+    """Built in the driver and pickled to workers."""
+
+    source: str
+    free = False
+
+    @abstractmethod
+    def listed_cost(self, usage: Usage, at: float, tier: str | None = None) -> Decimal | None:
+        """None when the price is unknown."""
+
+    def cost(self, usage: Usage | None, billed: Decimal | None, at: float, tier: str | None = None) -> Decimal | None:
+        """The provider's own figure outranks a table's."""
+        if billed is not None:
+            return storable(billed)
+        return None if usage is None else self.listed_cost(usage, at, tier)
+
+    def worst_rates(self, input_tokens: int, output_tokens: int, tier: str | None = None) -> Rates | None:
+        """Rates that no call of up to this size exceeds, whatever the hour and however it meets the cache."""
+        size = max(input_tokens, 1)
+        prompts = [Usage(size), Usage(size, 0, size), Usage(size, 0, 0, size), Usage(size, 0, 0, size, size)]
+        answered = [Usage(size, output_tokens), Usage(size, output_tokens, reasoning_tokens=output_tokens)]
+        inputs, outputs = [], []
+        for hour in range(24):
+            at = (datetime.now(UTC) + timedelta(hours=hour)).timestamp()
+            costs = [cost for usage in prompts + answered if (cost := self.listed_cost(usage, at, tier)) is not None]
+            if len(costs) < len(prompts + answered):
+                return None
+            inputs.append(max(costs[: len(prompts)]) / size)
+            outputs.append((max(costs[len(prompts) :]) - costs[0]) / max(output_tokens, 1))
+        return Rates(max(inputs), max(outputs))
+
+
+class Free(Tariff):
+    source = "self-hosted"
+    free = True
+
+    def listed_cost(self, usage: Usage, at: float, tier: str | None = None) -> Decimal:
+        return ZERO
+
+    def cost(self, usage: Usage | None, billed: Decimal | None, at: float, tier: str | None = None) -> Decimal:
+        return ZERO
+
+
+class Unknown(Tariff):
+    source = "unknown"
+
+    def listed_cost(self, usage: Usage, at: float, tier: str | None = None) -> None:
+        return None
+
+
+class JobPrice(Tariff):
+    """The job's own price. It outranks even the provider's figure."""
+
+    source = "job"
+
+    def __init__(self, price: Price) -> None:
+        write = price.input if price.cache_write is None else price.cache_write
+        self._input, self._output, self._cached, self._write, self._write_1h = (
+            rate.scaleb(-6)
+            for rate in (
+                price.input,
+                price.output,
+                price.input if price.cached_input is None else price.cached_input,
+                write,
+                write if price.cache_write_1h is None else price.cache_write_1h,
+            )
+        )
+        self.free = not any((self._input, self._output, self._cached, self._write, self._write_1h))
+
+    def listed_cost(self, usage: Usage, at: float, tier: str | None = None) -> Decimal:
+        return storable(
+            (usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens) * self._input
+            + usage.cached_tokens * self._cached
+            + (usage.cache_write_tokens - usage.cache_write_1h_tokens) * self._write
+            + usage.cache_write_1h_tokens * self._write_1h
+            + usage.output_tokens * self._output
+        )
+
+    def cost(self, usage: Usage | None, billed: Decimal | None, at: float, tier: str | None = None) -> Decimal | None:
+        if usage is None:
+            return ZERO if self.free else super().cost(usage, billed, at)
+        return self.listed_cost(usage, at)
+
+
+@dataclass
+class ListPrice(Tariff):
+    """The price in genai-prices' bundled table. It is always asked for one provider, or it would match any host's."""
+
+    provider_id: str
+    model: str
+    source = "genai-prices"
+
+    def listed_cost(self, usage: Usage, at: float, tier: str | None = None) -> Decimal | None:
+        try:
+            return storable(self._calculate(usage, at, tier).total_price)
+        except (LookupError, ValueError):
+            return None
+
+    def matched_model(self) -> str | None:
+        try:
+            return str(self._calculate(Usage(1, 1), datetime.now(UTC).timestamp(), None).model.id)
+        except LookupError:
+            return None
+
+    def _calculate(self, usage: Usage, at: float, tier: str | None) -> Any:
+        import genai_prices  # slow to import, and most local runs never need it
+
+        counts = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cached_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            cache_write_1h_tokens=usage.cache_write_1h_tokens,
+            output_reasoning_tokens=usage.reasoning_tokens,
+        )
+        return genai_prices.calc_price(
+            counts,
+            self.model,
+            provider_id=self.provider_id,
+            genai_request_timestamp=datetime.fromtimestamp(at, UTC),
+            price_context={"service_tier": tier} if tier in ("flex", "priority") else None,
+        )
