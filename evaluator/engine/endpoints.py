@@ -35,6 +35,11 @@ class EndpointPlan:
     unset: list[str] = field(default_factory=list)
     """Those of them that it cannot do without, and that are not set."""
 
+    @property
+    def upfront(self) -> bool:
+        """Whether its token quota is charged by the output cap, when a request arrives."""
+        return (self.settings.token_charging or self.provider.token_charging) == "upfront"
+
     def use_key(self, key: str) -> None:
         self.provider = create_provider(msgspec.structs.replace(self.provider.connection, key=key))
 
@@ -97,4 +102,4 @@ def _options(settings: Endpoint, source: JobSource) -> dict[str, object]:
         raise InputError(f"the {settings.api} api has no use for `{foreign[0]}`; remove it")
     if settings.path and "://" not in settings.path:
         options["path"] = str(source.path(settings.path))
-    return options
+    return APIS[settings.api].prepare_options(options)

@@ -38,6 +38,11 @@ class Provider(ABC):
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
 
+    @classmethod
+    def prepare_options(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Check the options and load what they name, once, in the driver. The result goes to workers as JSON."""
+        return options
+
     @property
     def self_hosted(self) -> bool:
         """Whether calls cost nothing unless the job prices them."""

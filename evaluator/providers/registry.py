@@ -4,15 +4,19 @@ from evaluator.errors import InputError, suggest
 from evaluator.providers.anthropic import Anthropic
 from evaluator.providers.base import Connection, Provider
 from evaluator.providers.llamacpp import LlamaCpp
+from evaluator.providers.mock import Mock
 from evaluator.providers.openai import OpenAI
 from evaluator.providers.openrouter import OpenRouter
+from evaluator.providers.replay import Replay
 from evaluator.providers.vendors import VENDORS
 
 APIS: dict[str, type[Provider]] = {
     "anthropic": Anthropic,
     "llamacpp": LlamaCpp,
+    "mock": Mock,
     "openai": OpenAI,
     "openrouter": OpenRouter,
+    "replay": Replay,
 }
 
 
