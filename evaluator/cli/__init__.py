@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from evaluator.cli import demo, report, run
+from evaluator.cli import demo, plan, report, run
 from evaluator.cli.log import StderrHandler
 from evaluator.errors import EvaluatorError
 from evaluator.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
+app.command()(plan.plan)
 app.command()(run.run)
 app.command()(report.report)
 

@@ -93,8 +93,7 @@ def build_lanes(plan: Plan, backlogs: list[Backlog]) -> list[Lane]:
             gates[id(endpoint)] = _gate(neighbours)
         if (key := (id(endpoint), model.wire_model)) not in channels:
             limits = tightest([other.spec.limits for other in neighbours if other.wire_model == model.wire_model])
-            upfront = (endpoint.settings.token_charging or endpoint.provider.token_charging) == "upfront"
-            channels[key] = Channel(gates[id(endpoint)], limits, upfront=upfront)
+            channels[key] = Channel(gates[id(endpoint)], limits, upfront=endpoint.upfront)
         suites = [
             SuiteTally(suite.name, len(suite.spool) * plan.job.repeats, done)
             for suite, done in zip(plan.suites, backlog.answered, strict=True)

@@ -1,0 +1,125 @@
+"""What a job will take, worked out from its prompts, prices and limits without a paid call."""
+
+import asyncio
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.engine.funding import WorstCase, worst_cases
+from evaluator.engine.lanes import tightest
+from evaluator.engine.plan import ModelPlan, Plan, SuitePlan
+from evaluator.engine.sampling import sampling_warnings
+from evaluator.job.schema import Limits, Server
+from evaluator.limits.quota import Demand
+from evaluator.providers.http import open_session
+from evaluator.records.call import Failure, ServerFacts, Usage
+from evaluator.records.location import public_location
+from evaluator.report.figures import money
+from evaluator.report.forecast import Estimate, Forecast
+
+_USUAL_BYTES_A_TOKEN = 4
+_MOST_BYTES_A_TOKEN = 6
+_DENSE_BYTES_A_TOKEN = 3
+_FEWEST_BYTES_A_TOKEN = 1.5
+
+
+def forecast(plan: Plan) -> Forecast:
+    worst = worst_cases(plan)
+    warnings = [*plan.warnings, *_missing_things(plan), *asyncio.run(_ask_own_servers(plan))]
+    sizes = [np.array([suite.spool.prompt_bytes(n) for n in range(len(suite.spool))]) for suite in plan.suites]
+    estimates: dict[ModelPlan, list[Estimate]] = defaultdict(list)
+    for model, cases in zip(plan.models, worst, strict=True):
+        for suite, prompts, case in zip(plan.suites, sizes, cases, strict=True):
+            estimates[model].append(_estimate(plan, model, suite, prompts + case.schema_bytes, case))
+            warnings += _context_warnings(model, suite, prompts, case.cap)
+    seconds, limit = max(_times(estimates), default=(0.0, None))
+    found = Forecast.of(plan.name, [each for rows in estimates.values() for each in rows], seconds, limit)
+    if (budget := plan.job.budget_usd) is not None and (found.cost_high_usd or 0) > budget:
+        outlook = "will not" if (found.cost_low_usd or 0) > budget else "may not"
+        warnings.append(f"the budget of {money(budget)} {outlook} cover the whole job, which stops when it is spent")
+    found.warnings = list(dict.fromkeys(warnings + sampling_warnings(plan)))
+    return found
+
+
+def _estimate(plan: Plan, model: ModelPlan, suite: SuitePlan, prompts: NDArray[np.int64], case: WorstCase) -> Estimate:
+    repeats = plan.job.repeats
+    samples, size = len(prompts) * repeats, int(prompts.sum()) * repeats
+    shortest = Usage(int(size / samples / _MOST_BYTES_A_TOKEN), 1)
+    each = model.tariff.cost(shortest, None, time.time())
+    high = each if model.tariff.free else None
+    if case.rates and case.cap:
+        high = case.rates.of(int(size / _FEWEST_BYTES_A_TOKEN), case.cap * samples)
+    return Estimate(
+        model=model.name,
+        suite=suite.name,
+        samples=samples,
+        input_tokens=size // _USUAL_BYTES_A_TOKEN,
+        most_output_tokens=case.cap and case.cap * samples,
+        cost_low_usd=None if each is None else each * samples,
+        cost_high_usd=high,
+    )
+
+
+def _times(estimates: dict[ModelPlan, list[Estimate]]) -> list[tuple[float, str]]:
+    """How long each declared quota needs for its share of the job."""
+    sharers: dict[tuple[int, str | None], list[ModelPlan]] = defaultdict(list)
+    for model in estimates:
+        sharers[id(model.endpoint), None].append(model)
+        sharers[id(model.endpoint), model.wire_model].append(model)
+    times = []
+    for (_, wire_model), models in sharers.items():
+        endpoint = models[0].endpoint
+        limits: Limits = tightest([m.spec.limits for m in models]) if wire_model else endpoint.settings.limits
+        demands = [_least_demand(row, upfront=endpoint.upfront) for model in models for row in estimates[model]]
+        for kind, total in zip(Demand._fields, map(sum, zip(*demands, strict=True)), strict=True):
+            if per_minute := getattr(limits, f"{kind}_per_minute"):
+                times.append((60 * total / per_minute, f"{kind}_per_minute of '{wire_model or endpoint.name}'"))
+    return times
+
+
+def _least_demand(row: Estimate, *, upfront: bool) -> Demand:
+    output = (row.most_output_tokens or 0) if upfront else 0
+    return Demand(row.samples, max(row.input_tokens, output), row.input_tokens, output)
+
+
+def _context_warnings(model: ModelPlan, suite: SuitePlan, prompts: NDArray[np.int64], cap: int | None) -> list[str]:
+    context = min((facts.context for facts in model.facts.values() if facts.context), default=None)
+    if model.weights:
+        context = (model.spec.server or Server()).context
+    if context is None:
+        return []
+    tokens = prompts / _DENSE_BYTES_A_TOKEN
+    slot = f"a slot's context of {context:,} tokens"
+    remedy = "raise server.context" if model.weights else "give the server a larger --ctx-size or fewer slots"
+    if too_long := int((tokens >= context).sum()):
+        return [f"{model.name} on {suite.name}: {too_long:,} prompts may not fit {slot}; {remedy}"]
+    if cramped := int((tokens + (cap or 0) > context).sum()):
+        return [f"{model.name} on {suite.name}: {cramped:,} prompts may leave under max_tokens of {slot}; {remedy}"]
+    return []
+
+
+def _missing_things(plan: Plan) -> list[str]:
+    """Not errors, as the job may be meant for another machine."""
+    keys = [f"{name} is not set here, and the run needs it" for model in plan.models for name in model.endpoint.unset]
+    local = [model.weights for model in plan.models if model.weights and "://" not in model.weights]
+    return keys + [f"{path} is not here, and the run needs it" for path in local if not Path(path).is_file()]
+
+
+async def _ask_own_servers(plan: Plan) -> list[str]:
+    """Hosted APIs are left alone: they have nothing to tell."""
+    wanted = [
+        (model, url) for model in plan.models if model.endpoint.provider.self_hosted for url in model.endpoint.urls
+    ]
+    async with open_session() as http:
+        found = await asyncio.gather(*(m.endpoint.provider.inspect(http, url, m.wire_model) for m, url in wanted))
+    warnings = []
+    for (model, url), facts in zip(wanted, found, strict=True):
+        if isinstance(facts, ServerFacts) and not facts.loading:
+            model.facts[url] = facts
+        else:
+            why = facts.message if isinstance(facts, Failure) else "it is loading"
+            warnings.append(f"cannot ask {public_location(url)} for its context ({why})")
+    return warnings
