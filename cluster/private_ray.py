@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import site
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,14 +18,15 @@ SILENT = {
 }
 REAL_HOME = "EVALUATOR_REAL_HOME"
 _OBJECT_STORE_BYTES = 256 * 2**20
-_LONGEST_TEMP_PATH = 20  # Ray's socket paths must fit in about 100 bytes
+_LONGEST_TEMP = 20  # Ray's socket paths must fit in about 100 bytes
 
 
 @contextmanager
 def private_ray(hidden_variables: Iterable[str]) -> Iterator[None]:
     """Ray's processes die with the thread that enters this, so it must be one that lasts."""
-    parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="evaluator-", dir=parent, ignore_cleanup_errors=True) as home:
+    home = tempfile.mkdtemp(prefix="evaluator-", dir="/tmp" if len(tempfile.gettempdir()) > _LONGEST_TEMP else None)
+    janitor = [sys.executable, "-P", str(Path(__file__).with_name("janitor.py")), str(os.getpid()), home]
+    with subprocess.Popen(janitor, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
         # Without this file in its home, a head asks cloud metadata addresses which cloud it is on.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         Path(home, ".ray").mkdir(0o700)

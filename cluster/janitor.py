@@ -1,0 +1,41 @@
+"""A script that clears up after a private Ray, however its driver ends.
+
+When a driver is killed, Ray's agents linger for a minute and its folder stays for good. The script's standard input is
+a pipe from the driver, which the kernel closes when that dies.
+"""
+
+import os
+import select
+import shutil
+import sys
+from contextlib import suppress
+
+import psutil
+
+_LOOK_EVERY_S = 0.5
+
+
+def _ray_processes(driver: psutil.Process, folder: str) -> set[psutil.Process]:
+    """The driver's children that were started on Ray's folder, and their descendants."""
+    found = set()
+    with suppress(psutil.Error):
+        for child in driver.children():
+            if child.pid != os.getpid() and any(folder in argument for argument in child.cmdline()):
+                found |= {child, *child.children(recursive=True)}
+    return found
+
+
+def main(driver_id: int, folder: str) -> None:
+    family: set[psutil.Process] = set()
+    with suppress(psutil.Error):
+        driver = psutil.Process(driver_id)
+        while not select.select([sys.stdin], [], [], _LOOK_EVERY_S)[0]:
+            family = {process for process in family if process.is_running()} | _ray_processes(driver, folder)
+    for process in family:
+        with suppress(psutil.Error):
+            process.kill()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2])
