@@ -1,6 +1,12 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
+
+from evaluator.assets.llama_server import installed_llama_server
+from evaluator.demo.models import cached_demo_model
+from tests.ray_cluster import TwoNodes
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -10,3 +16,44 @@ def shared():
     if not (SHARED / "conformance").is_dir():
         pytest.skip("needs the reference data in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def llama_server():
+    return installed_llama_server() or pytest.skip("needs llama-server; `make demo` installs it")
+
+
+@pytest.fixture(scope="session")
+def small_model(llama_server):
+    return str(cached_demo_model("smollm2-135m") or pytest.skip("needs SmolLM2 135M; `make demo` fetches it"))
+
+
+@pytest.fixture(scope="session")
+def larger_model(llama_server):
+    return str(cached_demo_model("smollm2-360m") or pytest.skip("needs SmolLM2 360M; `make demo` fetches it"))
+
+
+@pytest.fixture(scope="session")
+def program():
+    return lambda name: shutil.which(name) or pytest.skip(f"needs {name} on PATH")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with TwoNodes() as nodes:
+        yield nodes
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _nobody_elses_cluster():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("RAY_ADDRESS", raising=False)
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("FAIL_ON_SKIP"):
+        report.outcome = "failed"
+    return report

@@ -1,0 +1,74 @@
+"""A real Ray cluster of two nodes on loopback, with the jobs API. It lives in a process of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from cluster.private_ray import SILENT
+from evaluator.home import cache_folder
+
+_KEEPER = """
+import sys
+from ray.cluster_utils import Cluster
+
+node = {"num_cpus": 1, "object_store_memory": 100 * 2**20}
+head = {"include_dashboard": True, "dashboard_port": int(sys.argv[1]), "temp_dir": sys.argv[2]}
+quick_to_notice = {"health_check_period_ms": 500, "health_check_initial_delay_ms": 500}
+cluster = Cluster(True, head_node_args=node | head | {"_system_config": quick_to_notice}, enable_token_auth=False)
+try:
+    second = cluster.add_node(**node)
+    print("ready", cluster.address, flush=True)
+    for _ in sys.stdin:
+        cluster.remove_node(second, allow_graceful=False)
+        second = cluster.add_node(**node)
+        print("ready", cluster.address, flush=True)
+finally:
+    cluster.shutdown()
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class TwoNodes:
+    def __enter__(self):
+        # Ray's socket paths must be short.
+        self._home = tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
+        self.folder = Path(self._home.name)
+        (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
+        port = free_port()
+        self.dashboard = f"http://127.0.0.1:{port}"
+        settings = SILENT | {"RAY_AUTH_MODE": "disabled"}
+        nodes = {
+            "HOME": str(self.folder),
+            "EVALUATOR_CACHE": str(cache_folder()),
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        }
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-c", _KEEPER, str(port), str(self.folder)],
+            env=os.environ | settings | nodes,
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.env = settings | {"RAY_ADDRESS": self._address()}
+        """What a driver needs to attach."""
+        return self
+
+    def replace_second_node(self):
+        """Kill it outright, then add a fresh one."""
+        print(file=self._keeper.stdin, flush=True)
+        self._address()
+
+    def _address(self):
+        return next(line.split()[1] for line in self._keeper.stdout if line.startswith("ready"))
+
+    def __exit__(self, *exception):
+        self._keeper.communicate(timeout=60)
+        self._home.cleanup()
