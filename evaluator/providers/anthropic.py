@@ -44,8 +44,7 @@ class Anthropic(RemoteProvider):
         refuse("Anthropic", switched_on, ["cache_prompt"], "set cache_control in extra_body or on a message's part")
         if (effort := params.get("reasoning_effort")) not in (None, *_EFFORTS):
             raise InputError(f"Anthropic has no reasoning_effort '{effort}'; {suggest(str(effort), _EFFORTS)}")
-        if as_object(params.get("response_format")).get("type") == "json_object":
-            raise InputError("Anthropic has no JSON mode without a schema; use a response_format of type json_schema")
+        _check_translated(model, params)
         self._check_sampling(model, params)
         _check_thinking(model, params)
         return []
@@ -78,6 +77,17 @@ class Anthropic(RemoteProvider):
 def _generation(model: str) -> tuple[int, int] | None:
     found = _GENERATION.search(model)
     return (int(found[1]), int(found[2] or 0)) if found else None
+
+
+def _check_translated(model: str, params: Json) -> None:
+    """The settings that are rewritten for Anthropic, which would otherwise be dropped or fail every sample."""
+    if (form := params.get("response_format")) and as_object(form).get("type") not in ("text", "json_schema"):
+        raise InputError("Anthropic has no JSON mode without a schema; use a response_format of type json_schema")
+    for name in given(params, ("response_format", "tools", "tool_choice")):
+        try:
+            messages_body(model, [], {name: params[name]})
+        except (TypeError, LookupError, AttributeError) as error:
+            raise InputError(f"'{name}' cannot be translated for Anthropic; write it in OpenAI's form") from error
 
 
 def _check_thinking(model: str, params: Json) -> None:

@@ -80,6 +80,7 @@ class MessageStream:
                 message = as_object(event.get("message"))
                 self._body["model"] = message.get("model")
                 self._count(message)
+                self._usage.pop("output_tokens", None)  # only the first token or so
             case "content_block_start":
                 self._blocks[index] = as_object(event.get("content_block"))
             case "content_block_delta":

@@ -6,6 +6,7 @@ import os
 import socket
 import urllib.request
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 import aiohttp
 from yarl import URL
@@ -18,6 +19,10 @@ _TCP_PROBE_AFTER_S = 60
 
 
 class ReplyTooLargeError(Exception):
+    pass
+
+
+class UnusableProxyError(aiohttp.ClientError):
     pass
 
 
@@ -45,10 +50,24 @@ def proxy_for(url: URL) -> URL | None:
     """The proxy that the environment names for a URL. No proxy could reach our loopback, so that is always direct."""
     if not url.host or is_loopback(url.host):
         return None
-    proxy = urllib.request.getproxies().get(url.scheme)
-    if not proxy or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme)
+    if not proxy or urllib.request.proxy_bypass(f"{url.host}:{url.port}") or _within(url.host, proxies.get("no", "")):
         return None
-    return URL(proxy if "://" in proxy else f"http://{proxy}")
+    with suppress(ValueError):
+        address = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if address.scheme in ("http", "https") and address.host:
+            return address
+    raise UnusableProxyError(f"{url.scheme.upper()}_PROXY is not an HTTP proxy's address; write it as http://host:port")
+
+
+def _within(host: str, networks: str) -> bool:
+    """Clusters exempt their own addresses as a range such as 10.0.0.0/8, which urllib does not read."""
+    for network in networks.split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(network.strip(), strict=False):
+                return True
+    return False
 
 
 def is_loopback(host: str) -> bool:
@@ -80,6 +99,8 @@ def network_failure(error: Exception, timeout_s: float, status: int | None = Non
     match error:
         case ReplyTooLargeError():
             return Failure(Fault.REJECTED, "the reply is larger than 64 MB; lower max_tokens", status, None, True)
+        case UnusableProxyError():
+            return Failure(Fault.UNREACHABLE, str(error))
         case aiohttp.ClientConnectorError():
             return Failure(Fault.UNREACHABLE, f"cannot connect to {error.host}:{error.port}: {_cause(error)}")
         case aiohttp.ConnectionTimeoutError():

@@ -8,6 +8,7 @@ from email.utils import mktime_tz, parsedate_tz
 from evaluator.records.call import Allowance
 
 _DAY_S = 86_400
+_NO_LIMIT = 10**15
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -24,21 +25,27 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def openai_allowance(headers: Mapping[str, str]) -> Allowance | None:
-    requests = _positive(headers.get("x-ratelimit-limit-requests"))
-    tokens = _positive(headers.get("x-ratelimit-limit-tokens"))
-    if project_tokens := _positive(headers.get("x-ratelimit-limit-project-tokens")):
+    requests = _limit(headers.get("x-ratelimit-limit-requests"))
+    tokens = _limit(headers.get("x-ratelimit-limit-tokens"))
+    if project_tokens := _limit(headers.get("x-ratelimit-limit-project-tokens")):
         tokens = min(tokens or math.inf, project_tokens)
     return Allowance(requests, tokens) if requests or tokens else None
 
 
 def anthropic_allowance(headers: Mapping[str, str]) -> Allowance | None:
     requests, tokens, inputs, outputs = (
-        _positive(headers.get(f"anthropic-ratelimit-{name}-limit"))
+        _limit(headers.get(f"anthropic-ratelimit-{name}-limit"))
         for name in ("requests", "tokens", "input-tokens", "output-tokens")
     )
     if inputs or outputs:  # `tokens` then only repeats the tightest limit, and is no quota of its own
         tokens = None
     return Allowance(requests, tokens, inputs, outputs) if requests or tokens or inputs or outputs else None
+
+
+def _limit(text: str | None) -> float | None:
+    """A limit below one would stall the run."""
+    number = _positive(text)
+    return number if number and 1 <= number < _NO_LIMIT else None
 
 
 def _positive(text: str | None) -> float | None:

@@ -55,7 +55,13 @@ def _ollama(model: str, params: Json) -> list[str]:
     return may_ignore("Ollama", params, ignored)
 
 
+def _unknown(model: str, params: Json) -> list[str]:
+    extensions = (*_LOCAL_SAMPLERS, *_LOCAL_SWITCHES, "thinking")
+    return may_ignore("the server", params, extensions, ", which OpenAI's format lacks; name the endpoint's vendor")
+
+
 CHECKS: dict[str | None, Callable[[str, Json], list[str]]] = {
+    None: _unknown,
     "openai": _openai,
     "deepseek": _deepseek,
     "gemini": _gemini,

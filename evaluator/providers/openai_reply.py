@@ -145,7 +145,8 @@ class CompletionStream:
         self._body: Json = {}
         self._finish = ""
         self._pieces: defaultdict[str, list[str]] = defaultdict(list)
-        self._calls: dict[int | str, ToolCall] = {}
+        self._calls: list[ToolCall] = []
+        self._open_calls: dict[int | None, ToolCall] = {}
         self._logprobs: list[Json] = []
 
     def add(self, event: Json) -> None:
@@ -171,10 +172,12 @@ class CompletionStream:
 
     def _add_call(self, fragment: Json) -> None:
         part = _tool_call(fragment)
-        index: int | str | None = as_count(fragment.get("index"))
-        if index is None:  # without one, a name opens the next call
-            index = f"#{len(self._calls)}" if part.name else next(reversed(self._calls), 0)
-        call = self._calls.setdefault(index, ToolCall("", ""))
+        index = as_count(fragment.get("index"))
+        call = self._open_calls.get(index)
+        # Some servers give every call the same index, or none. A name with a new id then opens the next call.
+        if call is None or (part.name and call.name and (part.id != call.id if part.id else index is None)):
+            call = self._open_calls[index] = self._open_calls[None] = ToolCall("", "")
+            self._calls.append(call)
         call.name, call.id = call.name or part.name, call.id or part.id
         call.arguments += part.arguments
 
@@ -183,8 +186,7 @@ class CompletionStream:
             return None
         message: Json = {name: "".join(pieces) for name, pieces in self._pieces.items()}
         message["tool_calls"] = [
-            {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}
-            for call in self._calls.values()
+            {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}} for call in self._calls
         ]
         choice = {"message": message, "finish_reason": self._finish, "logprobs": {"content": self._logprobs}}
         return self._body | {"choices": [choice]}

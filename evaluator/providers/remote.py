@@ -187,8 +187,12 @@ class RemoteProvider(Provider):
 
     async def _receive_stream(self, response: aiohttp.ClientResponse) -> Reply | Failure:
         stream, events = self.open_stream(), EventReader()
+        chunks, at_start = read_chunks(response), True
         try:
-            async for chunk in read_chunks(response):
+            async for chunk in chunks:
+                if at_start and chunk.lstrip().startswith(b"{"):  # a whole body under a stream's label
+                    return self._interpret(b"".join([chunk, *[rest async for rest in chunks]]))
+                at_start = at_start and chunk.isspace()
                 if _feed(stream, events.feed(chunk)):
                     break
             else:

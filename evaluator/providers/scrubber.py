@@ -1,6 +1,7 @@
 """Makes what a server sent fit to store and print."""
 
 from collections.abc import Iterable
+from urllib.parse import quote, unquote
 
 from evaluator.providers.untrusted import valid_unicode
 from evaluator.records.call import Failure, Reply, ToolCall
@@ -18,8 +19,9 @@ class Scrubber:
     """
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets = sorted({secret.strip() for secret in secrets} - {""}, key=len, reverse=True)
-        self._real_secrets = [secret for secret in self._secrets if len(secret) >= _SHORTEST_REAL_SECRET]
+        stripped = {secret.strip() for secret in secrets} - {""}
+        self._secrets = _spellings(stripped)
+        self._real_secrets = _spellings(secret for secret in stripped if len(secret) >= _SHORTEST_REAL_SECRET)
 
     def text(self, text: str) -> str:
         for secret in self._real_secrets:
@@ -53,3 +55,12 @@ class Scrubber:
             message = f"HTTP {failure.http_status}: {message}"
         failure.message = message if len(message) <= _MAX_MESSAGE else message[: _MAX_MESSAGE - 3] + "..."
         return failure
+
+
+def _spellings(secrets: Iterable[str]) -> list[str]:
+    """Each as a server may echo it from a URL or inside JSON, the longest first."""
+    found: set[str] = set()
+    for secret in secrets:
+        found |= {secret, unquote(secret), secret.replace("/", "\\/")}
+        found |= {quote(secret, safe, errors="replace") for safe in ("", "/")}
+    return sorted(found, key=len, reverse=True)
