@@ -25,6 +25,7 @@ from evaluator.suites.spool import Spool
 MAX_MODELS = 2_000
 MAX_SAMPLES = 200_000_000
 _LONGEST_FOLDER_NAME = 240
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass
@@ -115,6 +116,8 @@ def _check_names(source: JobSource, what: str, named: list[tuple[Place, str]]) -
         seen[name.casefold()] += 1
         if seen[name.casefold()] > 1:
             raise source.error(place, f"two {what} are called '{name}'; give each a `name` of its own")
+        if name == _NULL_PARTITION:
+            raise source.error(place, f"Parquet readers take the name '{name}' for a missing value; choose another")
         if len(quote(name, safe="")) > _LONGEST_FOLDER_NAME:
             raise source.error(place, f"the name '{name[:40]}…' is too long for a folder; shorten it")
 
@@ -124,10 +127,16 @@ def _expand(
 ) -> Iterator[ModelPlan]:
     source = plan.source
     weights = spec.gguf and (spec.gguf if "://" in spec.gguf else str(source.path(spec.gguf)))
+    for key, listed in spec.grid.items():
+        if len(set(map(_spell, listed))) < len(listed):
+            raise source.error((*place, "grid", key), "lists the same value twice; keep one")
     for values in itertools.product(*spec.grid.values()):
         point = dict(zip(spec.grid, values, strict=True))
+        checked = source.validate(Params, point, *place, "grid").given()
+        # A count is one model whether it is written 40 or 40.0.
+        point |= {key: value for key, value in checked.items() if isinstance(value, int)}
         name = spec.name + (f"[{','.join(f'{k}={_spell(v)}' for k, v in point.items())}]" if point else "")
-        own = spec.params.given() | source.validate(Params, point, *place, "grid").given()
+        own = spec.params.given() | checked
         layered = [plan.job.params.given() | suite.params.given() | own for suite in suites]
         params = [{key: value for key, value in layer.items() if value is not None} for layer in layered]
         endpoint = _endpoint_for(source, place, spec, endpoints)

@@ -13,10 +13,10 @@ _MOST_NAMES = 3
 
 def sampling_warnings(plan: Plan) -> list[str]:
     suites_with: dict[str, list[str]] = defaultdict(list)
+    if not any(model.facts for model in plan.models):
+        return []
     for index, suite in enumerate(plan.suites):
-        # A managed server's defaults are not known until it has started.
-        models = [model for model in plan.models if model.facts]
-        if differences := [text for key in _COMPARED if (text := _difference(models, index, key))]:
+        if differences := [text for key in _COMPARED if (text := _difference(plan.models, index, key))]:
             suites_with["; ".join(differences)].append(suite.name)
     return [
         f"the models sample differently on {', '.join(suites)}: {differences}. Set these in `params` to compare alike"
@@ -27,11 +27,15 @@ def sampling_warnings(plan: Plan) -> list[str]:
 def _difference(models: list[ModelPlan], suite: int, key: str) -> str | None:
     users: dict[Any, dict[str, None]] = defaultdict(dict)
     for model in models:
-        for facts in model.facts.values():
-            effective = facts.sampling_defaults | model.params[suite]
+        # Of a server that has not started, or had no need to be asked, only what the job sets is known.
+        known = [facts.sampling_defaults for facts in model.facts.values()] or [{}] * (key in model.params[suite])
+        for defaults in known:
+            effective = defaults | model.params[suite]
             if key in model.grid or (key in _RANDOM_ONLY and effective.get("temperature") == 0):
                 continue
             value = effective.get(key, _OFF.get(key))
+            if isinstance(value, float):
+                value = round(value, 6)  # llama.cpp reports 0.8 as 0.800000011920929
             by_default = "" if key in model.params[suite] or value is None else " by its server's default"
             users[max(value or 0, 0) if key == "top_k" else value][model.name + by_default] = None
     if len(users) < 2:

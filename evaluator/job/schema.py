@@ -28,7 +28,7 @@ def _listed(value: object) -> object:
 
 def _printable(name: str) -> str:
     if not name.isprintable():
-        raise ValueError("should hold no line break or control character")
+        raise ValueError("should hold no line break or invisible character; retype it")
     return name
 
 

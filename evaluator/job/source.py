@@ -1,24 +1,40 @@
 """Reads a job file, and points at the line of whatever is wrong in it."""
 
-import json
+import os
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, MappingNode, SequenceNode
-from ruamel.yaml.constructor import DuplicateKeyError
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import YAMLError
 
 from evaluator.errors import InputError, suggest
+from evaluator.job.parse import MAX_DEPTH, parse
+from evaluator.job.schema import Params
 
 MAX_BYTES = 1_000_000
-MAX_DEPTH = 40
 MAX_VALUES = 200_000
+
+_ENTRIES = {
+    "endpoints": "{api: llamacpp, url: ADDRESS}",
+    "models": "{name: NAME, endpoint: ENDPOINT}",
+    "suites": "{suite: gsm8k}",
+}
+_PLAINER = {
+    "string_type": "should be text; put it in quotes",
+    "list_type": "should be a list, such as [a, b]",
+    **dict.fromkeys(["model_type", "dict_type"], "should be a mapping, such as {key: value}"),
+    **dict.fromkeys(["too_short", "string_too_short"], "is empty; fill it in"),
+    **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "should be a whole number, such as 1000"),
+    **dict.fromkeys(["float_type", "float_parsing"], "should be a number, such as 0.5"),
+    **dict.fromkeys(["decimal_type", "decimal_parsing"], "should be a number of US dollars, such as 2.5"),
+    **dict.fromkeys(["bool_type", "bool_parsing"], "should be true or false"),
+}
 
 Place: TypeAlias = Sequence[str | int]
 SectionT = TypeVar("SectionT", bound=BaseModel)
@@ -55,12 +71,13 @@ class JobSource:
             raise self.error([*place, *inner], message) from None
 
     def path(self, written: str) -> Path:
-        return self.folder / Path(written).expanduser()
+        # Path.expanduser raises on a file whose name merely starts with a tilde.
+        return self.folder / os.path.expanduser(written)  # noqa: PTH111
 
     def _line(self, place: Place) -> int | None:
         try:
             node = YAML(typ="safe", pure=True).compose(self.content.expandtabs(1))
-        except YAMLError:
+        except (YAMLError, RecursionError):
             return None
         line = None
         for step in place:
@@ -89,45 +106,11 @@ def read_job(job: str | Path | Mapping[str, Any]) -> JobSource:
             raise InputError(f"{path}: cannot read the job file ({error.strerror}); check the path") from error
         if len(content) > MAX_BYTES:
             raise InputError(f"{path}: a job file may hold {MAX_BYTES:,} bytes; keep cases in a file of their own")
-        source = JobSource(_parse(path, content), str(path), path.absolute().parent, content)
+        source = JobSource(parse(path, content), str(path), path.absolute().parent, content)
     if not isinstance(source.data, dict):
         raise InputError(f"{source.label}: a job is a mapping with at least the keys models and suites")
     _check_extent(source)
-    return source
-
-
-def _parse(path: Path, content: bytes) -> Any:
-    try:
-        if path.suffix.lower() == ".json":
-            return json.loads(content, object_pairs_hook=_unique_keys)
-        return YAML(typ="safe", pure=True).load(content)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid JSON at column {error.colno}: {error.msg}") from error
-    except MarkedYAMLError as error:
-        raise InputError(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {_yaml_problem(error)}") from error
-    except RecursionError:
-        raise InputError(f"{path}: a job may nest {MAX_DEPTH} levels deep; flatten it") from None
-    except (UnicodeError, YAMLError) as error:
-        raise InputError(f"{path}: not readable text ({str(error).splitlines()[0]}); save it as UTF-8") from error
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def _yaml_problem(error: MarkedYAMLError) -> str:
-    if isinstance(error, DuplicateKeyError):
-        return f"{error.problem.partition(' with value')[0]}; keep one"
-    if "'\\t'" in error.problem:
-        return "a tab is used to indent; use spaces"
-    return f"{error.problem}; check the indentation, and quote text that holds a colon, a backslash or braces"
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise ValueError(f"the key {key!r} is given twice; keep one")
-        mapping[key] = value
-    return mapping
+    return replace(source, data=_whole_characters(source, source.data, ()))
 
 
 def _check_extent(source: JobSource) -> None:
@@ -143,22 +126,37 @@ def _check_extent(source: JobSource) -> None:
         raise InputError(f"{source.label}: a job may nest {MAX_DEPTH} levels deep; flatten it")
 
 
+def _whole_characters(source: JobSource, value: Any, place: Place) -> Any:
+    """JSON writers escape an emoji as two halves, which YAML leaves apart. A lone half cannot be sent or stored."""
+    if isinstance(value, dict):
+        return {
+            _whole_characters(source, key, place): _whole_characters(source, inner, (*place, key))
+            for key, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [_whole_characters(source, inner, (*place, index)) for index, inner in enumerate(value)]
+    try:
+        return value.encode("utf-16", "surrogatepass").decode("utf-16") if isinstance(value, str) else value
+    except UnicodeError:
+        raise source.error(place, "holds half of a surrogate pair, which is not text; remove it") from None
+
+
 def _explain(section: type[BaseModel], data: Any, problem: ErrorDetails) -> tuple[Place, str]:
     """Values are never echoed, as one may be a key that was pasted in the wrong place."""
     *parents, last = problem["loc"] or ("",)
     place = _written_part(data, problem["loc"])
     match problem["type"]:
         case "extra_forbidden" | "invalid_key":
-            return place, f"unknown key '{last}'; {suggest(str(last), _section_at(section, parents).model_fields)}"
+            known = _section_at(section, parents).model_fields
+            misplaced = last in Params.model_fields and "params" in known
+            return place, f"unknown key '{last}'; {'put it under `params`' if misplaced else suggest(str(last), known)}"
         case "missing":
             return place, f"the key '{last}' is missing; add it"
-        case "string_type" if not isinstance(problem["input"], dict | list):
-            return place, "should be text; put it in quotes"
-        case "model_type" | "dict_type":
-            return place, "should be a mapping, such as {key: value}"
+        case "model_type" | "dict_type" if len(place) == 2 and place[0] in _ENTRIES:
+            return place, f"should be a mapping, such as {_ENTRIES[str(place[0])]}"
         case "literal_error" if place == ["workers"]:
             return place, "should be auto or a whole number from 0 to 4096"
-    return place, problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return place, _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
 
 
 def _written_part(data: Any, location: Place) -> list[str | int]:

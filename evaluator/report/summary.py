@@ -50,7 +50,8 @@ def summarize(manifest: Manifest, tables: Tables, folder: Folder) -> Report:
             if result.metrics[name].cases:
                 cases = (cell.suite, *map(cell.asked.get, ("data", "seed")))
                 comparable[name, *cases].append((result.metrics[name], means))
-        if result.cost_usd is not None and (correct := next(iter(result.metrics.values())).passed):
+        correct = next((metric.passed for metric in result.metrics.values()), 0)
+        if result.cost_usd is not None and correct:
             result.cost_per_correct_usd = _plain(round(result.cost_usd / correct, 12))
         scored = not any(metric.errors or metric.unscored for metric in result.metrics.values())
         complete &= not cell.in_job or (answered_in_plan == result.planned and scored)

@@ -2,40 +2,26 @@
 
 from collections.abc import Iterator
 
-from rich.cells import cell_len
-
 from evaluator.report.figures import duration, money, percent
 from evaluator.report.model import Report, Result
+from evaluator.report.text_table import printable, table
+
+__all__ = ["format_report", "printable", "table"]
 
 _ALWAYS_SHOWN = ("Scored", "Failed", "Truncated", "Unparsed")
 
 
-def format_report(report: Report) -> str:
-    """Scores with all that qualifies them, then tokens and cost, then notes."""
+def format_report(report: Report, width: int | None = None) -> str:
+    """Scores with all that qualifies them, then tokens and cost, then notes. Tables fit `width`, or the terminal."""
     totals = report.totals
     state = "complete" if report.complete else "PARTIAL"
-    headline = f"{report.name}: {state}, {totals.samples - totals.errors:,} of {totals.planned:,} samples answered"
-    blocks = [[headline], _scores(report), _usage(report), [*_bill(report), *_notes(report)]]
+    answered = f"{totals.samples - totals.errors:,} of {totals.samples + totals.missing:,}"
+    headline = f"{report.name}: {state}, {answered} samples answered"
+    blocks = [[headline], _scores(report, width), _usage(report, width), [*_bill(report), *_notes(report)]]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
 
-def printable(text: str) -> str:
-    """A server's words must not be able to drive the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
-
-
-def table(header: list[str], rows: list[list[str]], text_columns: int) -> list[str]:
-    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
-
-    def line(cells: list[str]) -> str:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
-        padded = (cell + gaps[n] if n < text_columns else gaps[n] + cell for n, cell in enumerate(cells))
-        return "  ".join(padded).rstrip()
-
-    return [line(header), line(["-" * width for width in widths]), *map(line, rows)]
-
-
-def _scores(report: Report) -> list[str]:
+def _scores(report: Report, width: int | None) -> list[str]:
     rows = []
     for result in report.results:
         for name, metric in result.metrics.items():
@@ -51,12 +37,14 @@ def _scores(report: Report) -> list[str]:
                 "Not run": result.missing,
             }
             rows.append(([result.model, result.suite, name, percent(metric.value), interval], counts))
+    if not rows:
+        return []
     shown = [title for title in rows[0][1] if title in _ALWAYS_SHOWN or any(counts[title] for _, counts in rows)]
     cells = [start + [f"{counts[title]:,}" for title in shown] for start, counts in rows]
-    return table(["Model", "Suite", "Metric", "Score", "95% interval", *shown], cells, 3)
+    return table(["Model", "Suite", "Metric", "Score", "95% interval", *shown], cells, 3, width)
 
 
-def _usage(report: Report) -> list[str]:
+def _usage(report: Report, width: int | None) -> list[str]:
     paid = any(result.cost_usd for result in report.results)
     header = [
         "Model",
@@ -85,7 +73,7 @@ def _usage(report: Report) -> list[str]:
         ]
         for result in report.results
     ]
-    return table(header, rows, 2)
+    return table(header, rows, 2, width)
 
 
 def _bill(report: Report) -> Iterator[str]:
@@ -122,6 +110,8 @@ def _notes(report: Report) -> Iterator[str]:
         cell = f"{result.model} on {result.suite}"
         if not result.in_job:
             yield f"{cell} is from an earlier sitting, and no longer in the job"
+        elif extra := result.samples + result.missing - result.planned:
+            yield f"{cell} counts {extra:,} stored samples beyond those that the job now asks for"
         if len(result.served_models) > 1:
             yield f"{cell} was answered by several versions: {', '.join(result.served_models[:5])}"
         for error, count in result.failures.items():

@@ -23,7 +23,7 @@ class Folder:
                 cause = str(error).replace(str(location), self.label).splitlines()[0]
                 raise InputError(f"{self.label}: cannot open it ({cause}); check the address") from None
         else:
-            self._fs, self._root = pafs.LocalFileSystem(), str(Path(location).expanduser().absolute())
+            self._fs, self._root = pafs.LocalFileSystem(), str(Path(os.path.expanduser(location)).absolute())  # noqa: PTH111
         self._root = self._root.rstrip("/")
         self.local = Path(self._root) if isinstance(self._fs, pafs.LocalFileSystem) else None
 

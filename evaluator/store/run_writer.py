@@ -78,18 +78,18 @@ class RunWriter:
     def seal(self) -> None:
         with self.failing_as(RunError):
             seal_all(self.folder)
-            if self.earlier:
-                Tables(self.folder).drop_superseded()
+            Tables(self.folder).drop_superseded()
         if local := self.folder.local:
             for leftover in ("journal", "ledger"):
                 with suppress(OSError):
                     (local / leftover).rmdir()
 
     def release(self) -> None:
-        with suppress(OSError):
-            self._lock.release()
+        # While the lock is held, no other run can have begun in the folder.
         if self._made_folder and not self.begun and self.folder.local:
             shutil.rmtree(self.folder.local, ignore_errors=True)
+        with suppress(OSError):
+            self._lock.release()
 
     @contextmanager
     def failing_as(self, kind: type[EvaluatorError]) -> Iterator[None]:

@@ -29,6 +29,20 @@ class Suite(Section):
     max_cases: Count | None = None
     shuffle: bool = True
 
+    @field_validator("path")
+    @classmethod
+    def _is_local(cls, path: str | None) -> str | None:
+        if path and "://" in path:
+            raise ValueError("should be a file on this machine, not an address; download it first")
+        return path
+
+    @field_validator("system", "prompt")
+    @classmethod
+    def _keeps_its_backslashes(cls, text: str | None) -> str | None:
+        if text and set(text) & set("\a\b\f\v"):
+            raise ValueError(r"holds a control character, as \boxed gives in double quotes; double the backslash")
+        return text
+
     @field_validator("prompt")
     @classmethod
     def _asks_the_question(cls, prompt: str | None) -> str | None:
@@ -38,6 +52,8 @@ class Suite(Section):
                 raise ValueError(
                     f"{{{unknown[0]}}} is not a placeholder; use {{input}}, or write {{{{{unknown[0]}}}}} for text"
                 )
+            if not used and "{input}" in prompt:
+                raise ValueError(r"{input} is plain text in double braces or right after \word; set it apart")
             if not used:
                 raise ValueError("never shows the model the case; add {input}")
         return prompt

@@ -27,12 +27,12 @@ class Gsm8k(Suite):
 
     def cases(self, path: Path | None) -> Iterator[Case]:
         for row in read_rows(path) if path else self._download():
-            question, solution = row.text("question"), row.text("answer")
+            question, solution = row.text("question"), row.number_text("answer")
             try:
                 expected = read_expected("number", solution)
             except ValueError as error:
-                raise row.error(f"'answer' should be a number, or end with #### and a number ({error})") from error
-            yield Case(id=row.optional_text("id"), input=question, expected_output=expected)
+                raise row.error(f"in the column 'answer', {error}") from error
+            yield Case(id=row.id(), input=question, expected_output=expected)
 
     def scorers(self) -> list[Metric]:
         return [Accuracy("number")]

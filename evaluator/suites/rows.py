@@ -2,7 +2,10 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterator
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,14 +14,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evaluator.errors import InputError, suggest
+from evaluator.job.parse import RepeatedKeyError, unique_keys
 
 MAX_ROW_CHARACTERS = 16_000_000
+
+_GROUPED_OR_DECIMAL = re.compile(r"\D*\d{1,3}[.,]\d{3}\D*")
+_SEPARATOR_LINE = re.compile(r"sep=([^\w\s\"]|\t)\s*")
 
 
 @dataclass(slots=True)
 class Row:
     place: str
     values: dict[str, Any]
+    maybe_decimal_comma: bool = False
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
@@ -27,6 +35,10 @@ class Row:
         value = self.values[column] if column in self.values else self.values.get(self._spelt_as(column))
         if isinstance(value, dict | list | bool | bytes):
             raise self.error(f"'{column}' should be text or a number, not {type(value).__name__}")
+        if isinstance(value, float) and math.isnan(value):  # how pandas writes an empty cell
+            return None
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            value = int(value)
         return None if value is None or not str(value).strip() else str(value)
 
     def text(self, column: str) -> str:
@@ -35,7 +47,21 @@ class Row:
         if self._spelt_as(column) in self.values:
             raise self.error(f"'{column}' is empty; fill it in or remove the row")
         found = ", ".join(repr(name[:40]) for name in list(self.values)[:12])
-        raise self.error(f"no column '{column}' (found {found}); rename or add it")
+        raise self.error(
+            f"no column '{column}' (found {found}); rename or add it, and remove any rows above the header"
+        )
+
+    def number_text(self, column: str) -> str:
+        text = self.text(column)
+        if self.maybe_decimal_comma and _GROUPED_OR_DECIMAL.fullmatch(text):
+            raise self.error(
+                f"'{column}' is {text[:40]!r}, whose mark may be for decimals or thousands in a file with semicolons; "
+                "save it with commas between cells and a decimal point"
+            )
+        return text
+
+    def id(self) -> str | None:
+        return (self.optional_text("id") or "").strip() or None
 
     def _spelt_as(self, column: str) -> str:
         return next((name for name in self.values if name.strip().casefold() == column.casefold()), column)
@@ -58,10 +84,13 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 def _decode(text: str, path: Path, first_line: int) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=unique_keys)
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
-        raise InputError(f"{path}:{line}: not valid JSON at column {error.colno} ({error.msg}); mend it") from error
+        remedy = "a .jsonl file holds one object a line, and a .json file one list of objects"
+        raise InputError(f"{path}:{line}: not valid JSON at column {error.colno} ({error.msg}); {remedy}") from error
+    except RepeatedKeyError as error:
+        raise InputError(f"{path}:{first_line}: {error}" if "\n" not in text else f"{path}: {error}") from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path}:{first_line}: holds a value too deep or too long to read; simplify it") from error
 
@@ -101,20 +130,34 @@ def _delimited_rows(path: Path) -> Iterator[Row]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         first = next((line for line in file if line.strip()), "")
         file.seek(0)
+        declared = _SEPARATOR_LINE.fullmatch(first)
         # Spreadsheets write semicolons where the decimal mark is a comma.
-        reader = csv.reader(file, delimiter=max(",;\t", key=first.count), strict=True)
-        filled = (cells for cells in reader if any(cell.strip() for cell in cells))
-        try:
-            header = [name.strip() for name in next(filled, [])]
-            if twice := [name for name in header if name and header.count(name) > 1]:
-                raise InputError(f"{path}:{reader.line_num}: two columns are named '{twice[0]}'; rename one")
-            for cells in filled:
-                place = f"{path}:{reader.line_num}"
-                if any(cell.strip() for cell in cells[len(header) :]):
-                    raise InputError(f"{place}: has more cells than the header; quote text that holds the separator")
-                yield Row(place, dict.fromkeys(header) | dict(zip(header, cells, strict=False)))
-        except csv.Error as error:
-            raise InputError(f"{path}:{reader.line_num}: {error}; check the quotes") from error
+        separator = declared[1] if declared else max(",;\t", key=first.count)
+        filled = _filled_lines(path, file, separator)
+        if declared:
+            next(filled)
+        place, names = next(filled, ("", []))
+        header = [name.strip() for name in names]
+        if twice := [name for name, count in Counter(header).items() if name and count > 1]:
+            raise InputError(f"{place}: two columns are named '{twice[0]}'; rename one")
+        for place, cells in filled:
+            if any(cell.strip() for cell in cells[len(header) :]):
+                remedy = "quote text that holds the separator, and remove any rows above the header"
+                raise InputError(f"{place}: has more cells than the header; {remedy}")
+            yield Row(place, dict.fromkeys(header) | dict(zip(header, cells, strict=False)), separator == ";")
+
+
+def _filled_lines(path: Path, file: Iterable[str], separator: str) -> Iterator[tuple[str, list[str]]]:
+    """A row's place is the line that it starts on, which is also where an unclosed quote is."""
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield f"{path}:{line}", cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}:{line}: {error}; close each quote, and double those inside a cell") from error
 
 
 _READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
