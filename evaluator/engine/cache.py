@@ -68,6 +68,5 @@ def _prefix(plan: Plan, number: int, suite: int) -> bytes:
     """Across runs one name may stand for different models, so the address counts here, as do the headers."""
     model = plan.models[number]
     params, endpoint = model.params[suite], model.endpoint
-    options = endpoint.provider.connection.options
-    shaping = [model_identity(model), params, server_defaults(model, params), options, endpoint.settings.headers]
+    shaping = [model_identity(model), params, server_defaults(model, params), endpoint.settings.headers]
     return _canonical([*shaping, sorted(endpoint.urls)])

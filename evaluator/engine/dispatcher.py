@@ -1,7 +1,6 @@
 """Issues permits, each when every limit allows it. A new sample goes to a worker together with its first one."""
 
 import logging
-import math
 import time
 from collections import deque
 from decimal import Decimal
@@ -16,8 +15,6 @@ from evaluator.limits.quota import Demand
 from evaluator.limits.replicas import Replica
 from evaluator.worker.messages import Grant, Permit, Recall
 
-_LOOKAHEAD_S = 0.1
-"""Paced permits go out this early, so that a slow message does not make the call late."""
 _STANDBY_COVER_S = 0.05
 _STANDBY_BELOW_LATENCY_S = 0.3
 _MOST_STANDBYS_A_SLOT = 4
@@ -81,8 +78,8 @@ class Dispatcher:
             if (replica := lane.channel.free_replica(now)) is None:
                 return "concurrency"
             demand = self._demand(lane, lease.suite, lease.prompt_bytes)
-            if (at := lane.channel.earliest(demand, now)) > now + _LOOKAHEAD_S:
-                return "throttled" if at == math.inf else "rate"
+            if isinstance(at := lane.channel.earliest(demand, now), str):
+                return at
             try:
                 if (reserved := self.funding.reserve_again(lease)) is None:
                     return "budget"
@@ -104,8 +101,8 @@ class Dispatcher:
             return "concurrency"
         suite, position, _ = self._order.locate(step)
         demand = self._demand(lane, suite, self._plan.suites[suite].spool.prompt_bytes(position))
-        if (at := channel.earliest(demand, now)) > now + _LOOKAHEAD_S:
-            return "throttled" if at == math.inf else "rate"
+        if isinstance(at := channel.earliest(demand, now), str):
+            return at
         try:
             if (reserved := self.funding.reserve_first(lane)) is None:
                 return "budget"

@@ -93,7 +93,7 @@ def build_lanes(plan: Plan, backlogs: list[Backlog]) -> list[Lane]:
             gates[id(endpoint)] = _gate(neighbours)
         if (key := (id(endpoint), model.wire_model)) not in channels:
             limits = tightest([other.spec.limits for other in neighbours if other.wire_model == model.wire_model])
-            channels[key] = Channel(gates[id(endpoint)], limits, upfront=endpoint.upfront)
+            channels[key] = Channel(gates[id(endpoint)], limits)
         suites = [
             SuiteTally(suite.name, len(suite.spool) * plan.job.repeats, done)
             for suite, done in zip(plan.suites, backlog.answered, strict=True)
@@ -123,6 +123,6 @@ def _gate(models: list[ModelPlan]) -> Gate:
     elif total and (wanted := settings.limits.concurrency) and wanted > total:
         for replica in replicas:
             replica.slots = math.ceil((replica.slots or 0) * wanted / total)
-    gate = Gate(settings.limits, total, settings.patience_s if settings.retries else 0)
+    gate = Gate(settings.limits, total, settings.patience_s if settings.retries else 0, upfront=first.endpoint.upfront)
     gate.replicas.all = replicas
     return gate

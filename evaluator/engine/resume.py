@@ -1,5 +1,6 @@
 """Describes a plan as a manifest, and refuses to mix its answers with stored ones that were asked differently."""
 
+import hashlib
 import json
 import platform
 from datetime import UTC, datetime
@@ -80,6 +81,7 @@ def model_identity(model: ModelPlan) -> dict[str, Any]:
         "api": model.endpoint.settings.api,
         "vendor": model.endpoint.provider.connection.vendor,
         "model": model.wire_model,
+        "replies, path or api_version": _digest(model.endpoint.provider.connection.options),
         "weights": min((facts.weights for facts in model.facts.values() if facts.weights), default=None),
     }
 
@@ -88,6 +90,10 @@ def server_defaults(model: ModelPlan, params: dict[str, Any]) -> dict[str, Any]:
     """The settings that a request leaves to a server that we do not start ourselves."""
     facts = None if model.weights else next(iter(model.facts.values()), None)
     return {key: value for key, value in facts.sampling_defaults.items() if key not in params} if facts else {}
+
+
+def _digest(options: dict[str, Any]) -> str | None:
+    return hashlib.sha256(msgspec.json.encode(options)).hexdigest()[:16] if options else None
 
 
 def _cell(plan: Plan, model: ModelPlan, index: int, suite: SuitePlan) -> Cell:

@@ -1,11 +1,14 @@
 """All the limits of one endpoint, and of each model on it, behind one question: may this call start?"""
 
+import math
 from dataclasses import dataclass
+from typing import Literal
 
 import msgspec
 
 from evaluator.job.schema import Limits
 from evaluator.limits.concurrency import Concurrency
+from evaluator.limits.pacer import LOOKAHEAD_S
 from evaluator.limits.quota import Debit, Demand, Quota, TokenMeter
 from evaluator.limits.replicas import Replica, Replicas
 from evaluator.limits.throttle import Send, Throttle
@@ -26,18 +29,19 @@ class Ticket:
     send: Send
 
 
-def _quota(limits: Limits) -> Quota:
-    return Quota(Allowance(*(getattr(limits, f"{kind}_per_minute") for kind in Demand._fields)))
+def _quota(limits: Limits, *, upfront: bool) -> Quota:
+    return Quota(Allowance(*(getattr(limits, f"{kind}_per_minute") for kind in Demand._fields)), upfront=upfront)
 
 
 class Gate:
     """An endpoint."""
 
-    def __init__(self, limits: Limits, slots: int | None, patience_s: float) -> None:
+    def __init__(self, limits: Limits, slots: int | None, patience_s: float, *, upfront: bool) -> None:
+        self.upfront = upfront
         self.limit = limits.concurrency or slots
         self.open = 0
         self.replicas = Replicas()
-        self.quota = _quota(limits)
+        self.quota = _quota(limits, upfront=upfront)
         self.patience_s = patience_s
         self.throttle = Throttle(patience_s)
         self.settled_at = 0.0
@@ -50,11 +54,11 @@ class Gate:
 class Channel:
     """One model id on an endpoint. Providers count by model, so what is learnt from them is kept here."""
 
-    def __init__(self, gate: Gate, limits: Limits, *, upfront: bool) -> None:
+    def __init__(self, gate: Gate, limits: Limits) -> None:
         self.gate = gate
         self.open = 0
-        self.meter = TokenMeter(upfront)
-        self._quota = _quota(limits)
+        self.meter = TokenMeter(gate.upfront)
+        self._quota = _quota(limits, upfront=gate.upfront)
         shares_a_quota = gate.quota.declared and not self._quota.declared
         self.throttle = gate.throttle if shares_a_quota else Throttle(gate.patience_s)
         self.throttle.rate_is_known = declared = bool(gate.quota.declared or self._quota.declared)
@@ -74,10 +78,15 @@ class Channel:
             return None
         return gate.replicas.choose(now)
 
-    def earliest(self, demand: Demand, now: float) -> float:
-        return max(
-            self.throttle.earliest(now), self.gate.quota.earliest(demand, now), self._quota.earliest(demand, now)
-        )
+    def earliest(self, demand: Demand, now: float) -> float | Literal["throttled", "rate"]:
+        """When the call may start, if that is soon enough for a permit; otherwise what holds it back."""
+        if (at := self.throttle.earliest(now)) > now + LOOKAHEAD_S:
+            return "throttled" if at == math.inf else "rate"
+        for quota in (self.gate.quota, self._quota):
+            if (room_at := quota.earliest(demand, now)) is None:
+                return "rate"
+            at = max(at, room_at)
+        return at
 
     def take(self, demand: Demand, replica: Replica | None, at: float) -> Ticket:
         if replica:
@@ -105,6 +114,8 @@ class Channel:
         assert ticket.replica
         self.throttle.accepted(ticket.send)
         self._correct(ticket, used)
+        for debit in ticket.debits:
+            debit.pacer.answered(debit.charge, now)
         self._observe(ticket, now, overloaded=False)
         if successor:
             successor.replica, successor.began_at = ticket.replica, now
@@ -121,7 +132,7 @@ class Channel:
         self._correct(ticket, self.meter.failed(ticket.demand))
         if fault is Fault.THROTTLED:
             recall = self.throttle.refused(ticket.send, failure.retry_after_s, now)
-            self._distrust_declared_limits()
+            self._distrust_declared_limits(now)
         else:
             self.throttle.withdrawn(ticket.send)
         if fault in (Fault.UNREACHABLE, Fault.TRANSIENT, Fault.TIMEOUT, Fault.OVERLOADED):
@@ -144,12 +155,12 @@ class Channel:
         self.concurrency.leave_to_pacing()
         return not was_known
 
-    def _distrust_declared_limits(self) -> None:
+    def _distrust_declared_limits(self, now: float) -> None:
         self._trusted = frozenset()
         if self._announced:
             self._quota.adopt(self._announced)
-        self.gate.quota.tighten()
-        self._quota.tighten()
+        self.gate.quota.refused(now)
+        self._quota.refused(now)
 
     def _observe(self, ticket: Ticket, now: float, *, overloaded: bool) -> None:
         if self.concurrency.observe(ticket.began_at, now, self.open, overloaded=overloaded):

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 
 HEADROOM = 0.985
 """The share of a quota that is aimed for. The rest absorbs jitter between our clock and the server's."""
-_CATCH_UP_S = 0.05
+LOOKAHEAD_S = 0.1
+"""Paced permits go out this early, so that a slow message does not make the call late."""
+_MARGIN_A_REFUSAL = 0.015
+_WIDEST_MARGIN = 0.15
+_REPLIES_TO_FORGET_A_REFUSAL = 300
 
 
 @dataclass(slots=True)
@@ -52,7 +56,9 @@ class Pacer:
 
     def __init__(self, per_minute: float) -> None:
         self.per_minute = per_minute
-        self.whole_fit_share = 0.05
+        self.lookahead_s = LOOKAHEAD_S
+        self._catch_up_s = 0.05
+        self._whole_fit_share = 0.05
         """A charge up to this share of a second's quota must fit whole in its second. A larger one may overhang,
         since it would otherwise leave much of each second unused."""
         self._next_slot = -math.inf
@@ -61,17 +67,14 @@ class Pacer:
         self._minute = _Window(60.1)
 
     def earliest(self, amount: float, now: float) -> float:
-        per_second = self.per_minute / 60
-        must_fit = amount if amount <= per_second * self.whole_fit_share else 1e-6
         at = max(now, self._next_slot, self._not_before)
-        room_at = self._minute.when_at_most(self.per_minute - amount, at)
-        room_at = self._second.when_at_most(per_second - must_fit, room_at)
+        room_at = self._room_in_a_second(amount, self._minute.when_at_most(self.per_minute - amount, at))
         if room_at > at:
             self._not_before = room_at
         return room_at
 
     def charge(self, amount: float, at: float) -> Charge:
-        slot = at if self._next_slot == -math.inf else max(self._next_slot, at - _CATCH_UP_S)
+        slot = at if self._next_slot == -math.inf else max(self._next_slot, at - self._catch_up_s)
         self._next_slot = slot + self._seconds_for(amount)
         charge = Charge(at, amount)
         self._second.add(charge)
@@ -85,5 +88,56 @@ class Pacer:
         self._minute.correct(difference, charge.at)
         charge.amount = amount
 
+    def answered(self, charge: Charge, now: float) -> None:
+        """The charge is final."""
+
+    def refused(self, now: float) -> None:
+        """The server has refused a call, so it may count by the second and allow no overhang."""
+        self._whole_fit_share = 0.25
+
+    def _room_in_a_second(self, amount: float, at: float, share: float = 1) -> float:
+        per_second = self.per_minute / 60
+        must_fit = amount if amount <= per_second * self._whole_fit_share else 1e-6
+        return self._second.when_at_most(per_second * share - must_fit, at)
+
     def _seconds_for(self, amount: float) -> float:
         return amount * 60 / (self.per_minute * HEADROOM)
+
+
+class SettledPacer(Pacer):
+    """For tokens that are known only once a reply ends.
+
+    The server may count them in the second when the request came or in the one when its reply ended, and uneven
+    replies make the two differ. We guard the first until a refusal points to the second, and keep a margin that
+    widens with each refusal.
+    """
+
+    def __init__(self, per_minute: float) -> None:
+        super().__init__(per_minute)
+        self._ended = _Window(1.0)
+        self._margin = self._latency_s = 0.0
+        self._guard(endings=False)
+
+    def answered(self, charge: Charge, now: float) -> None:
+        self._second.when_at_most(math.inf, now)
+        self._ended.when_at_most(math.inf, now - 0.02)
+        self._ended.add(Charge(now, charge.amount))
+        self._margin = max(0, self._margin - _MARGIN_A_REFUSAL / _REPLIES_TO_FORGET_A_REFUSAL)
+        self._latency_s += 0.1 * (now - charge.at - self._latency_s)
+
+    def refused(self, now: float) -> None:
+        super().refused(now)
+        self._margin = min(self._margin + _MARGIN_A_REFUSAL, _WIDEST_MARGIN)
+        self._ended.when_at_most(math.inf, now - 0.02)
+        crowded = self._ended.total >= (0.85 if self._by_endings else 0.95) * self.per_minute / 60
+        self._guard(endings=crowded and self._latency_s > 0.04)
+
+    def _guard(self, *, endings: bool) -> None:
+        """Endings cannot be foreseen, so permits then go out at the last moment, and make up for each wait."""
+        self._by_endings = endings
+        self.lookahead_s, self._catch_up_s = (0, 1.2) if endings else (LOOKAHEAD_S, 0.15)
+
+    def _room_in_a_second(self, amount: float, at: float, share: float = 1) -> float:
+        if self._by_endings:
+            return self._ended.when_at_most(self.per_minute / 60 * (1 - self._margin), at)
+        return super()._room_in_a_second(amount, at, 1 - self._margin)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from evaluator.limits.pacer import Charge, Pacer
+from evaluator.limits.pacer import Charge, Pacer, SettledPacer
 from evaluator.records.call import Allowance, Usage
 
 _BYTES_A_TOKEN = 4
@@ -28,7 +28,8 @@ class Debit:
 
 
 class Quota:
-    def __init__(self, allowance: Allowance) -> None:
+    def __init__(self, allowance: Allowance, *, upfront: bool) -> None:
+        self._settled = () if upfront else ("tokens", "output_tokens")
         self.pacers: dict[int, Pacer] = {}
         self._declared = allowance
         self.adopt(allowance)
@@ -40,22 +41,24 @@ class Quota:
             if (offered := getattr(allowance, name)) and kind not in but_for:
                 per_minute = min(offered, getattr(self._declared, name) or math.inf)
                 if kind not in self.pacers:
-                    self.pacers[kind] = Pacer(per_minute)
+                    self.pacers[kind] = (SettledPacer if name in self._settled else Pacer)(per_minute)
                 self.pacers[kind].per_minute = per_minute
 
-    def earliest(self, demand: Demand, now: float) -> float:
+    def earliest(self, demand: Demand, now: float) -> float | None:
+        """None if it is too soon to say."""
         at = now
         for kind, pacer in self.pacers.items():
-            at = max(at, pacer.earliest(demand[kind], now))
+            if (room_at := pacer.earliest(demand[kind], now)) > now + pacer.lookahead_s:
+                return None
+            at = max(at, room_at)
         return at
 
     def charge(self, demand: Demand, at: float) -> list[Debit]:
         return [Debit(pacer, kind, pacer.charge(demand[kind], at)) for kind, pacer in self.pacers.items()]
 
-    def tighten(self) -> None:
-        """The server has refused a call, so it may count by the second and allow no overhang."""
+    def refused(self, now: float) -> None:
         for pacer in self.pacers.values():
-            pacer.whole_fit_share = 0.25
+            pacer.refused(now)
 
 
 class TokenMeter:
