@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
+
 from cluster.private_ray import SILENT
 from evaluator.home import cache_folder
 
@@ -23,8 +25,8 @@ try:
     print("ready", cluster.address, flush=True)
     for _ in sys.stdin:
         cluster.remove_node(second, allow_graceful=False)
-        second = cluster.add_node(**node)
         print("ready", cluster.address, flush=True)
+        second = cluster.add_node(**node)
 finally:
     cluster.shutdown()
 """
@@ -61,8 +63,11 @@ class TwoNodes:
         """What a driver needs to attach."""
         return self
 
-    def replace_second_node(self):
-        """Kill it outright, then add a fresh one."""
+    def processes(self):
+        return psutil.Process(self._keeper.pid).children(recursive=True)
+
+    def kill_second_node(self):
+        """A fresh one joins soon after."""
         print(file=self._keeper.stdin, flush=True)
         self._address()
 
