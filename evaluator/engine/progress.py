@@ -5,9 +5,10 @@ import sys
 import time
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
-from rich.console import Console, Group
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -15,12 +16,18 @@ from rich.text import Text
 
 from evaluator.engine.driver import Driver
 from evaluator.engine.lanes import Lane
+from evaluator.engine.tally import SuiteTally
 from evaluator.report.figures import duration, money, percent
 
 _LINE_EVERY_S = 5.0
 _REDRAW_EVERY_S = 0.25
 _RATE_OVER_S = 30.0
-_MOST_ROWS = 16
+_MOST_ROWS = 32
+_GAP = 2
+_BAR_WIDTH = 20
+_SCORE_WIDTH = 6
+_STATE_WIDTH = 14
+_NAMES_WIDTH = 30
 
 
 class _Overview:
@@ -54,27 +61,65 @@ class _Overview:
         ]
         return ", ".join(parts)
 
-    def table(self) -> Group:
-        table = Table.grid(padding=(0, 2))
-        for justify in ("left", "left", "left", "right", "right", "left"):
-            table.add_column(justify=justify, no_wrap=True)
+    def table(self, console: Console) -> Group:
+        summary = Text(self.line(), style="bold")
+        room = max(min(console.height - len(summary.wrap(console, console.width)) - 1, _MOST_ROWS), 1)
         rows = [(lane, suite) for lane in self._lanes for suite in lane.tally.suites]
-        if len(rows) > _MOST_ROWS:
-            rows.sort(key=lambda row: not row[0].leased)
-        for lane, suite in rows[:_MOST_ROWS]:
-            bar = ProgressBar(suite.planned, suite.done, width=20)
-            cells = [f"{suite.done:,}/{suite.planned:,}", percent(suite.score), _state(lane)]
-            table.add_row(Text(lane.model.name), Text(suite.name), bar, *map(Text, cells))
-        return Group(table, Text(self.line(), style="bold"))
+        if len(rows) <= room:
+            return Group(_grid(rows, console.width), summary)
+        rows.sort(key=lambda row: _rank(*row))
+        hidden = Text(f"and {len(rows) - room + 1:,} more", style="dim")
+        return Group(_grid(rows[: room - 1], console.width), hidden, summary)
 
 
-def _state(lane: Lane) -> str:
+def _rank(lane: Lane, suite: SuiteTally) -> tuple[bool, bool]:
+    """At work, then waiting, then over. Going by calls in flight would reshuffle the rows at each redraw."""
+    return bool(lane.stopped) or suite.done >= suite.planned, not (suite.done or lane.leased)
+
+
+def _grid(rows: list[tuple[Lane, SuiteTally]], width: int) -> Table:
+    """The figures are never cut. The bars give way first, then the names and the state."""
+    table = Table.grid(padding=(0, _GAP))
+    if not rows:
+        return table
+    models = max(cell_len(lane.model.name) for lane, _ in rows)
+    suites = max(cell_len(suite.name) for _, suite in rows)
+    counts = max(len(f"{suite.planned:,}") for _, suite in rows) * 2 + 1
+    room = width - counts - _SCORE_WIDTH - 3 * _GAP
+    state = _STATE_WIDTH if room - _STATE_WIDTH - _GAP >= min(models + suites, _NAMES_WIDTH) else 0
+    room -= state and state + _GAP
+    bar = min(room - models - suites - _GAP, _BAR_WIDTH)
+    suites = max(min(suites, max(room - models, room // 3)), 1)
+    models = max(min(models, room - suites), 1)
+    for lane, suite in rows:
+        cells: list[RenderableType] = [_shortened(lane.model.name, models), _shortened(suite.name, suites)]
+        if bar >= _BAR_WIDTH // 3:
+            cells.append(ProgressBar(suite.planned, suite.done, width=bar))
+        cells.append(Text(f"{suite.done:,}/{suite.planned:,}".rjust(counts)))
+        cells.append(Text(percent(suite.score).rjust(_SCORE_WIDTH)))
+        if state:
+            cells.append(_shortened(_state(lane, suite), state))
+        table.add_row(*cells)
+    return table
+
+
+def _shortened(name: str, width: int) -> Text:
+    """Cut in the middle, since the models of a sweep differ at the end."""
+    if cell_len(name) > width:
+        tail = set_cell_size(name[::-1], width // 2)[::-1]
+        name = f"{set_cell_size(name, (width - 1) // 2)}…{tail}"
+    return Text(name, no_wrap=True)
+
+
+def _state(lane: Lane, suite: SuiteTally) -> str:
+    if suite.done >= suite.planned:
+        return "done"
     if lane.stopped:
         return "stopped"
-    if lane.needs_no_server.is_set():
-        return ""
-    if not lane.channel.gate.replicas.all:
-        return "waiting for its server"
+    if lane.model.weights and not lane.channel.gate.replicas.all:
+        return "no server yet"
+    if (replicas := lane.channel.gate.replicas.all) and all(each.down_since is not None for each in replicas):
+        return "server down"
     return "throttled" if lane.held_back_by == "throttled" else f"{sum(lane.running.values())} in flight"
 
 
@@ -84,19 +129,21 @@ async def show_progress(driver: Driver, *, enabled: bool) -> AsyncIterator[None]
         yield
         return
     overview = _Overview(driver)
-    task = asyncio.create_task(_redraw(overview) if sys.stderr.isatty() else _print_lines(overview))
+    console = Console(stderr=True)
+    live = sys.stderr.isatty() and console.is_interactive
+    task = asyncio.create_task(_redraw(overview, console) if live else _print_lines(overview))
     try:
         yield
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
-        print(overview.line(), file=sys.stderr, flush=True)
+        _print_line(overview)
 
 
-async def _redraw(overview: _Overview) -> None:
-    with Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
+async def _redraw(overview: _Overview, console: Console) -> None:
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
         while True:
-            live.update(overview.table(), refresh=True)
+            live.update(overview.table(console), refresh=True)
             await asyncio.sleep(_REDRAW_EVERY_S)
 
 
@@ -105,4 +152,9 @@ async def _print_lines(overview: _Overview) -> None:
         for _ in range(round(_LINE_EVERY_S / _REDRAW_EVERY_S)):
             overview.observe()
             await asyncio.sleep(_REDRAW_EVERY_S)
+        _print_line(overview)
+
+
+def _print_line(overview: _Overview) -> None:
+    with suppress(OSError):  # a closed pipe is no reason to lose the report
         print(overview.line(), file=sys.stderr, flush=True)
