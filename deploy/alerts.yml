@@ -1,0 +1,73 @@
+# Test with: promtool test rules deploy/alerts.test.yml
+# A Pushgateway or a textfile keeps a finished run's gauges, so rules on those ask that it still runs.
+groups:
+  - name: evaluator
+    rules:
+      - alert: EvaluatorStalled
+        expr: |
+          evaluator_running == 1
+            unless on (instance, run) increase(evaluator_samples_total[5m]) > 0
+        for: 30m  # one reply may take that long
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }} has stored no sample for over 30 minutes"
+
+      - alert: EvaluatorErrorRate
+        expr: |
+          sum by (instance, run, model) (rate(evaluator_calls_total{outcome!~"ok|throttled|cancelled"}[5m]))
+            / sum by (instance, run, model) (rate(evaluator_calls_total{outcome!~"throttled|cancelled"}[5m])) > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }}: {{ $value | humanizePercentage }} of calls to {{ $labels.model }} fail"
+
+      - alert: EvaluatorThrottled
+        expr: |
+          max by (instance, run, endpoint) (rate(evaluator_permit_wait_seconds_total{limit="throttled"}[5m])) > 0.5
+          or
+          sum by (instance, run, endpoint) (rate(evaluator_calls_total{outcome="throttled"}[5m]))
+            / sum by (instance, run, endpoint) (rate(evaluator_calls_total[5m])) > 0.2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }}: {{ $labels.endpoint }} keeps throttling; lower its limits or raise its quota"
+
+      - alert: EvaluatorBudgetNearlySpent
+        expr: |
+          evaluator_budget_used_usd / evaluator_budget_usd >= 0.9
+            and on (instance, run) evaluator_running == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }} has used {{ $value | humanizePercentage }} of its budget"
+
+      - alert: EvaluatorReplicaDown
+        expr: evaluator_replica_up == 0 and on (instance, run) evaluator_running == 1
+        for: 1m  # when all are down, the run itself gives up after 90 s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }}: {{ $labels.url }} does not answer"
+
+      - alert: EvaluatorWorkersLost
+        expr: |
+          increase(evaluator_workers_lost_total[15m]) > 0
+            and on (instance, run) evaluator_running == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }} lost a worker in the last 15 minutes"
+
+      # The exit code is scraped only once, so look back for it. A resume ends the alert.
+      - alert: EvaluatorEndedBadly
+        expr: |
+          last_over_time(evaluator_exit_code[1h]) != 0
+            unless on (instance, run) evaluator_running == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }} ended with exit code {{ $value }}"
+
+      # A driver that is killed gives no exit code.
+      - alert: EvaluatorVanished
+        expr: last_over_time(evaluator_running[1h]) == 1 unless evaluator_running
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }} went away before it had finished; the same command resumes it"
