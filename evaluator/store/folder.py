@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 import pyarrow as pa
 import pyarrow.fs as pafs
 
+from evaluator.assets.object_store import cause_of, open_store
 from evaluator.errors import InputError
 from evaluator.records.location import public_location
 
@@ -18,14 +19,24 @@ class Folder:
         self.label = public_location(str(location))
         if "://" in self.label:
             try:
-                self._fs, self._root = pafs.FileSystem.from_uri(str(location))
+                self._fs, self._root = open_store(str(location))
+                self._check_store()
             except (pa.ArrowException, OSError) as error:
-                cause = str(error).replace(str(location), self.label).splitlines()[0]
-                raise InputError(f"{self.label}: cannot open it ({cause}); check the address") from None
+                cause, remedy = cause_of(error, str(location)), "check the address, credentials and network"
+                raise InputError(f"{self.label}: cannot open it ({cause}); {remedy}") from None
         else:
             self._fs, self._root = pafs.LocalFileSystem(), str(Path(os.path.expanduser(location)).absolute())  # noqa: PTH111
         self._root = self._root.rstrip("/")
         self.local = Path(self._root) if isinstance(self._fs, pafs.LocalFileSystem) else None
+
+    def _check_store(self) -> None:
+        """Opening a store asks it nothing, and a missing bucket lists like an empty one."""
+        if isinstance(self._fs, pafs.LocalFileSystem) or self.entries("") or self._fs.type_name != "s3":
+            return
+        bucket = self._root.partition("/")[0]
+        with suppress(OSError):  # a policy may grant the prefix alone
+            if self._fs.get_file_info(bucket).type == pafs.FileType.NotFound:
+                raise InputError(f"{self.label}: there is no bucket '{bucket}'; create it, or mend the address")
 
     def entries(self, directory: str, *, recursive: bool = False) -> dict[str, pafs.FileInfo]:
         selector = pafs.FileSelector(f"{self._root}/{directory}".rstrip("/"), allow_not_found=True, recursive=recursive)

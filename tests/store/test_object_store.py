@@ -1,0 +1,131 @@
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import gguf
+import numpy as np
+import pyarrow.dataset as ds
+import pyarrow.fs as pafs
+import pytest
+
+from evaluator import InputError
+from evaluator.assets.weights import fetch_weights, identify_weights
+from tests.harness import EVALUATOR, background, cli, fetch, job_for, save, three_in_four, until
+from tests.ray_cluster import free_port
+from tests.standin import StandIn
+
+SECRET = "hush/hush+hush"
+
+
+@pytest.fixture(scope="module")
+def endpoint(tmp_path_factory):
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    with pytest.MonkeyPatch.context() as patch, background(command, tmp_path_factory.mktemp("s3") / "log"):
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        settings = {
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        }
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        until(lambda: fetch(f"http://127.0.0.1:{port}/moto-api/"))
+        yield settings["AWS_ENDPOINT_URL"]
+
+
+@pytest.fixture(scope="module")
+def s3(endpoint):
+    store = pafs.S3FileSystem(
+        access_key="test", secret_key="test", region="us-east-1", endpoint_override=endpoint, allow_bucket_creation=True
+    )
+    store.create_dir("bucket")
+    return store
+
+
+def stored(s3, prefix, table):
+    return ds.dataset(f"{prefix}/{table}", filesystem=s3, partitioning="hive").to_table().to_pylist()
+
+
+def test_a_live_run_keeps_its_prefix_and_a_killed_one_is_reported_and_resumed(s3, tmp_path):
+    out, count, concurrency = "s3://bucket/killed", 2000, 4
+    with StandIn(answer=three_in_four, latency=0.1) as server:
+        limits = {"limits": {"concurrency": concurrency}}
+        job = save(job_for(server, tmp_path, count, endpoint=limits, models=["org/m"]), tmp_path)
+        with background([*EVALUATOR, "run", job, "--out", out], tmp_path / "log") as first:
+            until(lambda: len(server.answered) > 20)
+            second = cli("run", job, "--out", out)
+            assert (second.returncode, "another run is writing here" in second.stderr) == (2, True), second.stderr
+            first.kill()
+            killed_at = time.monotonic()
+        recent = sum(call.finished > killed_at - 3 for call in server.answered)
+
+        partial = cli("report", out, "--json")
+        assert partial.returncode == 3, partial.stderr
+        assert 20 < json.loads(partial.stdout)["totals"]["samples"] < count
+
+        server.latency = 0
+        resumed = cli("run", job, "--out", out)
+    assert resumed.returncode == 0, resumed.stderr
+    assert count <= len(server.calls) <= count + concurrency + recent
+    samples = stored(s3, "bucket/killed", "samples")
+    assert sorted((row["model"], row["case_id"]) for row in samples) == sorted(("org/m", f"q{n}") for n in range(count))
+    report = json.loads(s3.open_input_file("bucket/killed/report.json").read())
+    assert (report["complete"], report["results"][0]["metrics"]["accuracy"]["value"]) == (True, 0.75)
+    assert not s3.get_file_info(pafs.FileSelector("bucket/killed/leases", allow_not_found=True))
+    print("bought again", len(server.calls) - count, "of", concurrency + recent)
+
+
+def test_an_address_may_hold_the_endpoint_and_a_secret_that_is_never_repeated(s3, endpoint, tmp_path):
+    out = f"s3://someone:{SECRET}@bucket/secret?endpoint_override={endpoint}&region=us-east-1"
+    closed = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"}
+    with StandIn() as server:
+        done = cli("run", save(job_for(server, tmp_path, 4), tmp_path), "--out", out, env=closed)
+    assert done.returncode == 0, done.stderr
+    assert "are in s3://bucket/secret\n" in done.stdout
+    files = [entry for entry in s3.get_file_info(pafs.FileSelector("bucket/secret", recursive=True)) if entry.is_file]
+    assert len(files) == 5
+    assert not any(b"hush" in s3.open_input_file(file.path).read() for file in files)
+    assert "hush" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "report"])
+@pytest.mark.parametrize(
+    ("place", "cause"),
+    [("absent/run", "there is no bucket 'absent'"), ("bucket/run?endpoint_override={closed}", "cannot open it")],
+)
+def test_a_missing_bucket_or_store_is_one_line_without_the_secret(s3, tmp_path, command, place, cause):
+    out = f"s3://someone:{SECRET}@{place.format(closed=f'http://127.0.0.1:{free_port()}')}"
+    with StandIn() as server:
+        job = save(job_for(server, tmp_path, 2), tmp_path)
+        done = cli("run", job, "--out", out) if command == "run" else cli("report", out)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, server.calls) == (2, [])
+    assert cause in line
+    assert "hush" not in line
+
+
+def test_weights_are_fetched_once_and_a_missing_file_is_named(s3, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
+    writer = gguf.GGUFWriter(tmp_path / "tiny.gguf", "llama")
+    writer.add_tensor("weights", np.arange(4096, dtype=np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    content = (tmp_path / "tiny.gguf").read_bytes()
+    with s3.open_output_stream("bucket/models/tiny.gguf") as upload:
+        upload.write(content)
+
+    copy = fetch_weights(f"s3://someone:{SECRET}@bucket/models/tiny.gguf")
+    assert copy.read_bytes() == content
+    assert copy.relative_to(tmp_path / "cache").name == "tiny.gguf"
+    written = copy.stat().st_mtime_ns
+    assert Path(fetch_weights("s3://bucket/models/tiny.gguf")).stat().st_mtime_ns == written
+    with pytest.raises(InputError, match=r"there is no file at s3://bucket/absent\.gguf"):
+        identify_weights(f"s3://someone:{SECRET}@bucket/absent.gguf")
