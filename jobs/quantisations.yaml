@@ -1,0 +1,23 @@
+# What quantisation costs one model: Qwen2.5 1.5B Instruct at five precisions, each on a llama-server that the run manages.
+# Needs no key. It downloads about 9 GB from Hugging Face once, and serves as many files at a time as the hardware holds.
+#
+#   evaluator run jobs/quantisations.yaml --out runs/quantisations
+params: {temperature: 0, max_tokens: 512, cache_prompt: false}
+models:
+  - name: fp16
+    gguf: hf://Qwen/Qwen2.5-1.5B-Instruct-GGUF/qwen2.5-1.5b-instruct-fp16.gguf
+    server: &server {slots: 1, context: 2048}  # one slot, as logits vary with the batch size
+  - name: q8_0
+    gguf: hf://Qwen/Qwen2.5-1.5B-Instruct-GGUF/qwen2.5-1.5b-instruct-q8_0.gguf
+    server: *server
+  - name: q5_k_m
+    gguf: hf://Qwen/Qwen2.5-1.5B-Instruct-GGUF/qwen2.5-1.5b-instruct-q5_k_m.gguf
+    server: *server
+  - name: q4_k_m
+    gguf: hf://Qwen/Qwen2.5-1.5B-Instruct-GGUF/qwen2.5-1.5b-instruct-q4_k_m.gguf
+    server: *server
+  - name: q2_k
+    gguf: hf://Qwen/Qwen2.5-1.5B-Instruct-GGUF/qwen2.5-1.5b-instruct-q2_k.gguf
+    server: *server
+suites:
+  - {suite: gsm8k, max_cases: 500}
