@@ -75,9 +75,10 @@ class Pool:
             self._listener.failed(error)
 
     async def _fill(self, seat: int) -> None:
-        name = f"worker-{next(self._numbers)}"
         nodes = self._host.nodes()
-        handle = self._host.spawn(self._recipe.factory, Needs(node=nodes[seat % len(nodes)].id if nodes else None))
+        node = nodes[seat % len(nodes)].id if nodes else None
+        name = f"worker-{next(self._numbers)}" + (f"@{node[:8]}" if node and len(nodes) > 1 else "")
+        handle = self._host.spawn(self._recipe.factory, Needs(node=node))
         try:
             await self._within(_START_WITHIN_S, handle, "setup", name, self._recipe.setup)
             why = await self._converse(name, seat, handle)

@@ -5,15 +5,18 @@ import logging
 import os
 import pickle
 import re
+import socket
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from cluster.hosts import Handle, LostError, Needs, Node, cluster_is_attached
 from cluster.private_ray import private_ray
 
 _CLOSE_WITHIN_S = 1.0
+_CONNECT_WITHIN_S = 5.0
 
 
 def _actor_class() -> Any:
@@ -104,11 +107,31 @@ class RayHost:
             import ray
 
             if not ray.is_initialized():
+                _check_address(os.environ["RAY_ADDRESS"])
                 ray.init(address=os.environ["RAY_ADDRESS"], log_to_driver=False, logging_level=logging.ERROR)
                 self._session.callback(ray.shutdown)
         else:
             self._session.enter_context(private_ray(hidden_variables))
         self._actors = _actor_class()
+
+
+def _check_address(address: str) -> None:
+    """Left alone, Ray retries a wrong address for many minutes."""
+    if address == "auto":
+        return
+    if address.startswith(("http://", "https://")):
+        raise LostError("that is a dashboard's address, for `ray job submit`; a run attaches to the head's HOST:6379")
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port or (10001 if parts.scheme == "ray" else None)
+    except ValueError:
+        host = port = None
+    if not host or not port:
+        raise LostError(f"'{address}' is not HOST:PORT or auto")
+    try:
+        socket.create_connection((host, port), _CONNECT_WITHIN_S).close()
+    except OSError as error:
+        raise LostError(f"nothing answers at {host}:{port}: {error.strerror or error}") from error
 
 
 def node_address() -> str:
