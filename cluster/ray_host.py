@@ -17,6 +17,8 @@ from cluster.private_ray import private_ray
 
 _CLOSE_WITHIN_S = 1.0
 _CONNECT_WITHIN_S = 5.0
+_GRPC_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_IS_A_DASHBOARD = "that is a dashboard's address, for `ray job submit`; a run attaches to the head's port, often 6379"
 
 
 def _actor_class() -> Any:
@@ -120,7 +122,7 @@ def _check_address(address: str) -> None:
     if address == "auto":
         return
     if address.startswith(("http://", "https://")):
-        raise LostError("that is a dashboard's address, for `ray job submit`; a run attaches to the head's HOST:6379")
+        raise LostError(_IS_A_DASHBOARD)
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         host, port = parts.hostname, parts.port or (10001 if parts.scheme == "ray" else None)
@@ -129,9 +131,13 @@ def _check_address(address: str) -> None:
     if not host or not port:
         raise LostError(f"'{address}' is not HOST:PORT or auto")
     try:
-        socket.create_connection((host, port), _CONNECT_WITHIN_S).close()
+        link = socket.create_connection((host, port), _CONNECT_WITHIN_S)
     except OSError as error:
         raise LostError(f"nothing answers at {host}:{port}: {error.strerror or error}") from error
+    with link, suppress(OSError):  # a head behind TLS just hangs up
+        link.sendall(_GRPC_GREETING)
+        if link.recv(5) == b"HTTP/":
+            raise LostError(_IS_A_DASHBOARD)
 
 
 def node_address() -> str:

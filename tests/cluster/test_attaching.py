@@ -88,13 +88,15 @@ def test_another_version_on_a_node_is_one_error_at_the_start(cluster, tmp_path):
     ("address", "cause"),
     [
         ("127.0.0.1:{port}", "nothing answers at 127.0.0.1:"),
-        ("ray://127.0.0.1:{port}", "nothing answers at 127.0.0.1:"),
-        ("http://127.0.0.1:{port}", "is a dashboard's address"),
+        ("{dashboard}", "is a dashboard's address"),
+        ("http://{dashboard}", "is a dashboard's address"),
         ("127.0.0.1:port", "is not HOST:PORT"),
     ],
 )
 def test_a_wrong_address_is_one_error_and_is_not_retried(cluster, tmp_path, address, cause):
-    env = cluster.env | {"RAY_ADDRESS": address.format(port=free_port())}
+    env = cluster.env | {
+        "RAY_ADDRESS": address.format(port=free_port(), dashboard=cluster.dashboard.removeprefix("http://"))
+    }
     with StandIn() as server:
         done = cli("run", save(job_for(server, tmp_path, 2), tmp_path), "--out", tmp_path / "out", env=env, timeout=60)
     assert cause in the_error(done)

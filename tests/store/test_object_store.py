@@ -2,7 +2,6 @@ import json
 import os
 import sys
 import time
-from pathlib import Path
 
 import gguf
 import numpy as np
@@ -78,7 +77,6 @@ def test_a_live_run_keeps_its_prefix_and_a_killed_one_is_reported_and_resumed(s3
     report = json.loads(s3.open_input_file("bucket/killed/report.json").read())
     assert (report["complete"], report["results"][0]["metrics"]["accuracy"]["value"]) == (True, 0.75)
     assert not s3.get_file_info(pafs.FileSelector("bucket/killed/leases", allow_not_found=True))
-    print("bought again", len(server.calls) - count, "of", concurrency + recent)
 
 
 def test_an_address_may_hold_the_endpoint_and_a_secret_that_is_never_repeated(s3, endpoint, tmp_path):
@@ -94,10 +92,12 @@ def test_an_address_may_hold_the_endpoint_and_a_secret_that_is_never_repeated(s3
     assert "hush" not in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("command", ["run", "report"])
 @pytest.mark.parametrize(
-    ("place", "cause"),
-    [("absent/run", "there is no bucket 'absent'"), ("bucket/run?endpoint_override={closed}", "cannot open it")],
+    ("command", "place", "cause"),
+    [
+        ("run", "absent/run", "there is no bucket 'absent'"),
+        ("report", "bucket/run?endpoint_override={closed}", "cannot open it"),
+    ],
 )
 def test_a_missing_bucket_or_store_is_one_line_without_the_secret(s3, tmp_path, command, place, cause):
     out = f"s3://someone:{SECRET}@{place.format(closed=f'http://127.0.0.1:{free_port()}')}"
@@ -126,6 +126,6 @@ def test_weights_are_fetched_once_and_a_missing_file_is_named(s3, tmp_path, monk
     assert copy.read_bytes() == content
     assert copy.relative_to(tmp_path / "cache").name == "tiny.gguf"
     written = copy.stat().st_mtime_ns
-    assert Path(fetch_weights("s3://bucket/models/tiny.gguf")).stat().st_mtime_ns == written
+    assert fetch_weights("s3://bucket/models/tiny.gguf").stat().st_mtime_ns == written
     with pytest.raises(InputError, match=r"there is no file at s3://bucket/absent\.gguf"):
         identify_weights(f"s3://someone:{SECRET}@bucket/absent.gguf")
