@@ -61,6 +61,8 @@ class TwoNodes:
         )
         self.env = settings | {"RAY_ADDRESS": self._address()}
         """What a driver needs to attach."""
+        # `ray start` writes this file. Without it, Ray points a job at any cluster that it finds on the machine.
+        (self.folder / "ray_current_cluster").write_text(self.env["RAY_ADDRESS"])
         return self
 
     def processes(self):

@@ -154,7 +154,7 @@ class Sitting:
             raise InputError(f"Ray cannot be used ({error}); {remedy}") from error
         check_resources(plan, to_serve, host)
         if attached:
-            await scout_nodes(plan, managed, host)
+            await scout_nodes(plan, to_serve, host)
         if isinstance(self._workers, int):
             return self._workers
         nodes = host.nodes()

@@ -14,8 +14,6 @@ KEY = "sk-known-to-the-driver-alone"
 
 
 def ray_job(cluster, verb, *arguments):
-    # `ray start` writes this file. Without it, Ray points a job at any cluster that it finds on the machine.
-    (cluster.folder / "ray_current_cluster").write_text(cluster.env["RAY_ADDRESS"])
     command = [Path(sys.executable).with_name("ray"), "job", verb, "--address", cluster.dashboard, *arguments]
     env = os.environ | cluster.env | {"RAY_ADDRESS": cluster.dashboard}
     done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
