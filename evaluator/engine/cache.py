@@ -1,13 +1,14 @@
-"""The opt-in store of replies that outlasts a run. It lives with the driver, as workers share no disk."""
+"""The store of models' and judges' replies that outlasts a run. It is the driver's, as workers share no disk."""
 
 import hashlib
 import logging
 import sqlite3
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from evaluator.engine.plan import Plan
+from evaluator.engine.plan import ModelPlan, Plan
 from evaluator.engine.resume import model_identity, server_defaults
 from evaluator.errors import InputError
 from evaluator.records.call import Reply
@@ -22,7 +23,7 @@ class ReplyCache:
         self._plan = plan
         self._unsaved: list[tuple[bytes, bytes]] = []
         self._broken = False
-        self._prefixes = [[_prefix(plan, m, s) for s in range(len(plan.suites))] for m in range(len(plan.models))]
+        self._prefixes = [[_prefix(model, params) for params in model.params] for model in plan.callees]
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(path, timeout=2)
@@ -35,9 +36,15 @@ class ReplyCache:
                 f"{path}: cannot open the reply cache ({error}); delete it, or set cache: false"
             ) from error
 
+    def covers(self, model: ModelPlan) -> bool:
+        return is_cached(self._plan, model)
+
+    def judge_key(self, request_digest: bytes) -> bytes:
+        return hashlib.sha256(self._prefixes[-1][0] + request_digest).digest()
+
     def key(self, model: int, suite: int, position: int, repeat: int) -> bytes:
         planned = self._plan.suites[suite]
-        messages = planned.suite.messages(planned.spool.case(position))
+        messages = planned.suite.messages(planned.case(position, repeat))
         return hashlib.sha256(self._prefixes[model][suite] + _canonical([messages, repeat])).digest()
 
     def get(self, key: bytes) -> Reply | None:
@@ -64,9 +71,12 @@ class ReplyCache:
         self._database.close()
 
 
-def _prefix(plan: Plan, number: int, suite: int) -> bytes:
+def is_cached(plan: Plan, model: ModelPlan) -> bool:
+    return plan.job.judge.cache if plan.job.judge and model is plan.judge else plan.job.cache
+
+
+def _prefix(model: ModelPlan, params: dict[str, Any]) -> bytes:
     """Across runs one name may stand for different models, so the address counts here, as do the headers."""
-    model = plan.models[number]
-    params, endpoint = model.params[suite], model.endpoint
+    endpoint = model.endpoint
     shaping = [model_identity(model), params, server_defaults(model, params), endpoint.settings.headers]
     return _canonical([*shaping, sorted(endpoint.urls)])

@@ -8,13 +8,13 @@ import msgspec
 
 from cluster.leases import Leases
 from cluster.pool import Pool
-from evaluator.engine.backlog import Order
+from evaluator.engine.backlog import Order, Unscored
 from evaluator.engine.lanes import Lane, Lease
 from evaluator.engine.plan import Plan
 from evaluator.records.call import Reply
 from evaluator.records.tables import Row, unpack
 from evaluator.worker.messages import Permit, Task
-from evaluator.worker.rows import identify, stored_reply
+from evaluator.worker.rows import identify, stored_case
 
 _MOST_WAITING_FOR_SCORES = 512
 
@@ -71,7 +71,7 @@ class Crew:
         held = self.leases.held
         return min(self.workers, key=lambda worker: len(held[worker]))
 
-    def lease(self, lane: Lane, step: int, answer: Reply | None = None) -> Lease:
+    def lease(self, lane: Lane, step: int, answer: Unscored | None = None) -> Lease:
         suite, position, repeat = self._order.locate(step)
         size = self._plan.suites[suite].spool.prompt_bytes(position)
         lane.leased += 1
@@ -82,10 +82,14 @@ class Crew:
         lease.worker = worker
         self.leases.held[worker][lease.key] = lease
         cell = lease.lane.number * len(self._plan.suites) + lease.suite
-        case = msgspec.Raw(self._plan.suites[lease.suite].spool.packed(lease.position))
-        task = Task(lease.key, cell, lease.position, lease.repeat, case, permit, cached)
-        if lease.answer is not None:
-            task.stored, task.scored = self._answer_of(lease), lease.scored or []
+        if stored := self.stored_answer(lease):
+            case = msgspec.Raw(msgspec.msgpack.encode(stored_case(stored.row)))
+            task = Task(
+                lease.key, cell, lease.position, lease.repeat, case, None, None, True, stored.scored, stored.failed
+            )
+        else:
+            case = msgspec.Raw(self._plan.suites[lease.suite].packed(lease.position, lease.repeat))
+            task = Task(lease.key, cell, lease.position, lease.repeat, case, permit, cached)
         self.pool.post(worker, task)
 
     def finish(self, lease: Lease) -> None:
@@ -108,21 +112,20 @@ class Crew:
             self.assign(lease, self.least_busy())
 
     def identify(self, lease: Lease) -> Row:
+        lease = lease.owner or lease
         suite = self._plan.suites[lease.suite]
         return identify(
             lease.lane.model.name, suite.name, suite.spool.case(lease.position), lease.position, lease.repeat
         )
 
-    def _answer_of(self, lease: Lease) -> Reply:
+    def stored_answer(self, lease: Lease) -> Unscored | None:
         if isinstance(lease.answer, bytes):
             sample_id = self.identify(lease)["sample_id"]
-            lease.answer = stored_reply(next(r for r in unpack(lease.answer, "samples") if r["sample_id"] == sample_id))
-        assert lease.answer
+            row = next(row for row in unpack(lease.answer, "samples") if row["sample_id"] == sample_id)
+            lease.answer = Unscored(lease.key // len(self._lanes), row, [], [])
         return lease.answer
 
     def _stored_answers(self) -> Iterator[Lease]:
         for lane in self._lanes:
-            for step, reply, scored in lane.backlog.stored_answers():
-                lease = self.lease(lane, step, reply)
-                lease.scored = scored
-                yield lease
+            for answer in lane.backlog.stored_answers():
+                yield self.lease(lane, answer.step, answer)

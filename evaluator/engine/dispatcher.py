@@ -13,7 +13,7 @@ from evaluator.engine.lanes import Issued, Lane, Lease
 from evaluator.engine.plan import Plan
 from evaluator.limits.quota import Demand
 from evaluator.limits.replicas import Replica
-from evaluator.worker.messages import Grant, Permit, Recall
+from evaluator.worker.messages import Grant, JudgeAsk, Permit, Recall
 
 _STANDBY_COVER_S = 0.05
 _STANDBY_BELOW_LATENCY_S = 0.3
@@ -54,9 +54,21 @@ class Dispatcher:
                 lane.turn = self._last_permit
                 ready.append(lane)
 
+    def ask_judge(self, sample: Lease, ask: JudgeAsk) -> None:
+        lane = self.lanes[-1]
+        lease = Lease(sample.key, lane, sample.suite, sample.position, sample.repeat, ask.prompt_bytes, sample.worker)
+        lease.owner = sample
+        if self.cache and self.cache.covers(lane.model):
+            lease.cache_key = self.cache.judge_key(ask.digest)
+            if ask.may_reuse and (reply := self.cache.get(lease.cache_key)):
+                self.crew.pool.post(sample.worker, Grant(sample.key, None, reply))
+                return
+        lane.asks.append(lease)
+
     def stop(self, lanes: list[Lane], reason: str) -> None:
         """Calls in flight may finish, but no more start."""
-        going = [lane for lane in lanes if not lane.stopped and (lane.has_new_work or lane.unanswered)]
+        needed = [lane for lane in lanes if lane.has_new_work or lane.unanswered or lane.model is self._plan.judge]
+        going = [lane for lane in needed if not lane.stopped]
         if going:
             log.error("%s", reason)
         for lane in going:
@@ -93,7 +105,8 @@ class Dispatcher:
         channel, step = lane.channel, lane.backlog.head
         if lane.leased >= _SPARE_LEASES + (_MOST_STANDBYS_A_SLOT + 1) * channel.concurrency.limit:
             return "workers"
-        if self.cache and lane.looked_up != step and self._serve_from_cache(lane, self.cache):
+        cache = self.cache
+        if cache and lane.looked_up != step and cache.covers(lane.model) and self._serve_from_cache(lane, cache):
             return None
         replica = channel.free_replica(now)
         worker = self.crew.least_busy() if replica else self._short_of_standbys(lane, now) if may_stand_by else None
@@ -110,7 +123,7 @@ class Dispatcher:
             self.stop(self.funding.in_step_with(lane), self.budget_reason)
             return None
         lease = self.crew.lease(lane, step)
-        lease.cache_key = lane.cache_key
+        lease.cache_key, lease.for_judge = lane.cache_key, self.funding.for_judge(lane, step)
         lane.backlog.advance()
         self.crew.assign(lease, worker, self._issue(lease, worker, replica, demand, at, reserved))
         return None

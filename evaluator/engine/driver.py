@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from cluster.hosts import Host, LostError
 from cluster.pool import Pool, Recipe
+from evaluator.engine.cache import is_cached
 from evaluator.engine.dispatcher import Dispatcher
 from evaluator.engine.fleet import Fleet
 from evaluator.engine.intake import Intake
@@ -61,15 +62,22 @@ class Driver:
     def _setup(self) -> Setup:
         plan = self._plan
         routes = [
-            Route(m.name, m.wire_model, m.endpoint.provider.connection, m.tariff, m.endpoint.settings.retries)
-            for m in plan.models
+            Route(
+                m.name,
+                m.wire_model,
+                m.endpoint.provider.connection,
+                m.tariff,
+                m.endpoint.settings.retries,
+                is_cached(plan, m),
+            )
+            for m in plan.callees
         ]
         cells = [
-            Assignment(lane, suite.suite, model.params[index], suite.metrics)
+            Assignment(lane, suite.suite, model.params[index], suite.scorers)
             for lane, model in enumerate(plan.models)
             for index, suite in enumerate(plan.suites)
         ]
-        return Setup(self._writer.sitting, routes, cells, return_replies=self.dispatcher.cache is not None)
+        return Setup(self._writer.sitting, routes, cells, plan.job.metric_timeout_s)
 
     def _tick(self, now: float, elapsed_s: float) -> None:
         self._raise_any_failure()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.engine.funding import WorstCase, worst_cases
+from evaluator.engine.funding import JUDGE_INSTRUCTION_BYTES, WorstCase, worst_cases
 from evaluator.engine.lanes import tightest
 from evaluator.engine.plan import ModelPlan, Plan, SuitePlan
 from evaluator.engine.sampling import sampling_warnings
@@ -31,12 +31,18 @@ def forecast(plan: Plan) -> Forecast:
     warnings = [*plan.warnings, *_missing_things(plan), *asyncio.run(_ask_own_servers(plan))]
     sizes = [np.array([suite.spool.prompt_bytes(n) for n in range(len(suite.spool))]) for suite in plan.suites]
     estimates: dict[ModelPlan, list[Estimate]] = defaultdict(list)
-    for model, cases in zip(plan.models, worst, strict=True):
+    for model, cases in zip(plan.models, worst, strict=False):
         for suite, prompts, case in zip(plan.suites, sizes, cases, strict=True):
-            estimates[model].append(_estimate(plan, model, suite, prompts + case.schema_bytes, case))
+            estimates[model].append(_generation(model, suite, prompts + case.schema_bytes, case))
             warnings += _context_warnings(model, suite, prompts, case.cap)
+    if plan.judge:
+        for number, suite in enumerate(plan.suites):
+            if suite.judge_calls:
+                judged = [estimates[model][number] for model in plan.models]
+                estimates[plan.judge].append(_judging(plan.judge, suite, judged, worst[-1][number]))
     seconds, limit = max(_times(estimates), default=(0.0, None))
     found = Forecast.of(plan.name, [each for rows in estimates.values() for each in rows], seconds, limit)
+    found.samples = plan.samples
     if (budget := plan.job.budget_usd) is not None and (found.cost_high_usd or 0) > budget:
         outlook = "will not" if (found.cost_low_usd or 0) > budget else "may not"
         warnings.append(f"the budget of {money(budget)} {outlook} cover the whole job, which stops when it is spent")
@@ -44,14 +50,28 @@ def forecast(plan: Plan) -> Forecast:
     return found
 
 
-def _estimate(plan: Plan, model: ModelPlan, suite: SuitePlan, prompts: NDArray[np.int64], case: WorstCase) -> Estimate:
-    repeats = plan.job.repeats
-    samples, size = len(prompts) * repeats, int(prompts.sum()) * repeats
+def _generation(model: ModelPlan, suite: SuitePlan, prompts: NDArray[np.int64], case: WorstCase) -> Estimate:
+    return _estimate(model, suite, suite.samples, int(prompts.mean() * suite.samples), 0, case)
+
+
+def _judging(judge: ModelPlan, suite: SuitePlan, judged: list[Estimate], case: WorstCase) -> Estimate:
+    """The judge reads its instructions, the prompt and the reply."""
+    calls = suite.judge_calls * sum(row.samples for row in judged)
+    prompts = suite.judge_calls * _USUAL_BYTES_A_TOKEN * sum(row.input_tokens for row in judged)
+    caps = [row.most_output_tokens for row in judged]
+    replies = None if None in caps else suite.judge_calls * sum(filter(None, caps))
+    return _estimate(judge, suite, calls, prompts + calls * JUDGE_INSTRUCTION_BYTES // 2, replies, case)
+
+
+def _estimate(
+    model: ModelPlan, suite: SuitePlan, samples: int, size: int, quoted: int | None, case: WorstCase
+) -> Estimate:
+    """`size` is the prompts' bytes, and `quoted` the most tokens of replies that they may hold besides."""
     shortest = Usage(int(size / samples / _MOST_BYTES_A_TOKEN), 1)
     each = model.tariff.cost(shortest, None, time.time())
     high = each if model.tariff.free else None
-    if case.rates and case.cap:
-        high = case.rates.of(int(size / _FEWEST_BYTES_A_TOKEN), case.cap * samples)
+    if case.rates and case.cap and quoted is not None:
+        high = case.rates.of(int(size / _FEWEST_BYTES_A_TOKEN) + quoted, case.cap * samples)
     return Estimate(
         model=model.name,
         suite=suite.name,
@@ -103,7 +123,7 @@ def _context_warnings(model: ModelPlan, suite: SuitePlan, prompts: NDArray[np.in
 
 def _missing_things(plan: Plan) -> list[str]:
     """Not errors, as the job may be meant for another machine."""
-    keys = [f"{name} is not set here, and the run needs it" for model in plan.models for name in model.endpoint.unset]
+    keys = [f"{name} is not set here, and the run needs it" for model in plan.callees for name in model.endpoint.unset]
     local = [model.weights for model in plan.models if model.weights and "://" not in model.weights]
     return keys + [f"{path} is not here, and the run needs it" for path in local if not Path(path).is_file()]
 

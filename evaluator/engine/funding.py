@@ -11,6 +11,8 @@ from evaluator.limits.budget import ZERO, Budget
 from evaluator.pricing.tariffs import Rates, storable
 
 _CHAT_TEMPLATE_TOKENS = 256
+_LONGEST_JUDGED_PROMPT = 1_000_000
+JUDGE_INSTRUCTION_BYTES = 1500
 _TOOL_PREAMBLE_TOKENS = 1024
 
 log = logging.getLogger("evaluator")
@@ -39,7 +41,9 @@ class WorstCase:
 def worst_cases(plan: Plan) -> list[list[WorstCase]]:
     """For each model and suite. A budget that could not be held is refused here."""
     table = [[WorstCase(m, n, suite.spool.longest_prompt) for n, suite in enumerate(plan.suites)] for m in plan.models]
-    for model, cases in zip(plan.models, table, strict=True):
+    if plan.judge:
+        table.append([WorstCase(plan.judge, n, _LONGEST_JUDGED_PROMPT) for n in range(len(plan.suites))])
+    for model, cases in zip(plan.callees, table, strict=True):
         if plan.job.budget_usd is None or model.tariff.free:
             continue
         if not all(case.rates for case in cases):
@@ -71,7 +75,7 @@ class Funding:
         self._paid = {lane for lane in lanes if worst[lane.number][0].rates}
         # Managed models take turns at the hardware, so they cannot be kept level.
         level = [lane for lane in lanes if lane in self._paid and not lane.model.weights and budget.cap is not None]
-        self._earmarks = dict.fromkeys(level, ZERO)
+        self._earmarks = {lane: ZERO for lane in level if lane.model is not plan.judge}
         self._overruns: dict[Lane, Decimal] = {}
         self._opened = 0
 
@@ -82,9 +86,9 @@ class Funding:
         step = lane.backlog.head
         if lane in self._earmarks and not self._open_up_to(step):
             return None
-        amount = self._for_step(lane, step)
-        earmarked = min(self._earmarks.get(lane, ZERO), amount)
-        if not self._reserve(amount, earmarked):
+        share, kept = self._for_step(lane, step), self.for_judge(lane, step)
+        amount, earmarked = share - kept, min(self._earmarks.get(lane, ZERO), share)
+        if not self._reserve(amount, earmarked - kept):
             return None
         if earmarked:
             self._earmarks[lane] -= earmarked
@@ -94,10 +98,25 @@ class Funding:
         if lease.lane not in self._paid:
             return ZERO
         amount = self._for_call(lease.lane, lease.suite, lease.prompt_bytes)
-        if not self._reserve(amount, lease.earmark):
+        sample = lease.owner or lease
+        earmarked = min(sample.for_judge, amount) if lease.owner else lease.earmark
+        if not self._reserve(amount, earmarked):
             return None
+        if lease.owner:
+            sample.for_judge -= earmarked
         lease.earmark = ZERO
         return amount
+
+    def for_judge(self, lane: Lane, step: int) -> Decimal:
+        """Kept back from a paid sample's start, so that the budget is not all spent on answers that go unjudged."""
+        if not (self._plan.judge and lane in self._earmarks):
+            return ZERO
+        suite, position, _ = self._order.locate(step)
+        planned = self._plan.suites[suite]
+        size = (
+            planned.spool.prompt_bytes(position) + JUDGE_INSTRUCTION_BYTES + (self.worst[lane.number][suite].cap or 0)
+        )
+        return planned.judge_calls * self.worst[-1][suite].of(size)
 
     def settle(self, issued: Issued, cost: Decimal, *, answered: bool) -> None:
         if not issued.reserved:
@@ -108,13 +127,13 @@ class Funding:
             if lease.lane not in self._overruns:
                 log.warning("%s was billed more than its price and max_tokens allow", lease.lane.model.name)
             self._overruns[lease.lane] = self._overruns.get(lease.lane, 1) * cost / issued.reserved * Decimal("1.25")
-        elif not answered and cost < issued.reserved:
+        elif not answered and not lease.owner and cost < issued.reserved:
             lease.earmark = issued.reserved - cost
             self.budget.earmarked += lease.earmark
 
     def release(self, lease: Lease) -> None:
-        self.budget.earmarked -= lease.earmark
-        lease.earmark = ZERO
+        self.budget.earmarked -= lease.earmark + lease.for_judge
+        lease.earmark = lease.for_judge = ZERO
 
     def skip(self, lane: Lane) -> None:
         """The lane's next sample needs no call."""
@@ -159,7 +178,9 @@ class Funding:
 
     def _for_step(self, lane: Lane, step: int) -> Decimal:
         suite, position, _ = self._order.locate(step)
-        return self._for_call(lane, suite, self._plan.suites[suite].spool.prompt_bytes(position))
+        return self._for_call(lane, suite, self._plan.suites[suite].spool.prompt_bytes(position)) + self.for_judge(
+            lane, step
+        )
 
     def _for_call(self, lane: Lane, suite: int, prompt_bytes: int) -> Decimal:
         amount = self.worst[lane.number][suite].of(prompt_bytes)

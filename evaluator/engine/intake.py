@@ -9,9 +9,9 @@ from evaluator.engine.lanes import Issued, Lane, Lease
 from evaluator.engine.plan import Plan
 from evaluator.engine.preflight import stop_reason
 from evaluator.limits.budget import ZERO
+from evaluator.metrics.verdicts import failed
 from evaluator.records.call import Failure, Fault
 from evaluator.records.location import public_location
-from evaluator.records.score import Score
 from evaluator.records.tables import pack
 from evaluator.store.journal import Journal
 from evaluator.worker.messages import Settled, decode_delivery
@@ -60,6 +60,8 @@ class Intake:
             self._funding.settle(unused, ZERO, answered=False)
         for key in news.asks:
             held[key].lane.asks.append(held[key])
+        for ask in news.judge_asks:
+            self._dispatcher.ask_judge(held[ask.key], ask)
         for key, status in news.answered:
             self._count_answer(held[key], status, news.record)
         for key, score in news.finished:
@@ -89,7 +91,8 @@ class Intake:
             lane.tally.calls[outcome] += 1
             lane.tally.unconfirmed += issued.reserved
             started_at = time.time() - (time.monotonic() - ticket.began_at)
-            row = call_row(self._crew.identify(issued.lease), self._sitting, permit, started_at, issued.reserved)
+            role = "judge" if issued.lease.owner else "generation"
+            row = call_row(self._crew.identify(issued.lease), role, self._sitting, permit, started_at, issued.reserved)
             url = ticket.replica and public_location(ticket.replica.url)
             rows.append(row | {"worker": worker, "url": url, "outcome": outcome, "cost_usd": ZERO})
         if rows:
@@ -171,20 +174,19 @@ class Intake:
             tally = lease.lane.tally.suites[lease.suite]
             tally.scored += 1
             tally.score_sum += score
-        if lease.earmark:
+        if lease.earmark or lease.for_judge:
             self._funding.release(lease)
         self._crew.finish(lease)
 
     def _condemn(self, lease: Lease, why: str) -> None:
         """An answer that was stored stays, and only its scores fail."""
         suite, identity = self._plan.suites[lease.suite], self._crew.identify(lease)
-        if lease.answer is None:
-            case = suite.spool.case(lease.position)
+        if (stored := self._crew.stored_answer(lease)) is None:
+            case = suite.case(lease.position, lease.repeat)
             record = pack([sample_row(identity, case, suite.suite.messages(case), why)], [], [])
             self._count_answer(lease, "error", record)
         else:
-            failed = Score(status="error", passed=False, reason=why)
-            metrics = [metric for metric in suite.metrics if metric.name not in (lease.scored or [])]
-            record = pack([], [score_row(identity, metric.name, metric.config, failed) for metric in metrics], [])
+            lacking = [each for each in suite.scorers if each.metric.name not in stored.scored]
+            record = pack([], [score_row(identity, each.metric.name, each.config, failed(why)) for each in lacking], [])
         self._journal.append(record)
         self._finish(lease, None)

@@ -6,14 +6,14 @@ from collections import deque
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from evaluator.engine.backlog import Backlog
+from evaluator.engine.backlog import Backlog, Unscored
 from evaluator.engine.plan import ModelPlan, Plan
 from evaluator.engine.tally import SuiteTally, Tally
 from evaluator.job.schema import Limits, Server
 from evaluator.limits.budget import ZERO
 from evaluator.limits.gate import Channel, Gate, Ticket
 from evaluator.limits.replicas import Replica
-from evaluator.records.call import Failure, Reply
+from evaluator.records.call import Failure
 
 
 @dataclass(eq=False)
@@ -64,12 +64,15 @@ class Lease:
     repeat: int
     prompt_bytes: int
     worker: str = ""
-    answer: bytes | Reply | None = None
-    """The journal record that holds its answer, or the answer itself: scoring can be redone without another call."""
-    scored: list[str] | None = None
+    answer: bytes | Unscored | None = None
+    """The journal record that holds its answer, or the answer's row: scoring can be redone without another call."""
     earmark: Decimal = ZERO
     """Budget kept for its next attempt."""
+    for_judge: Decimal = ZERO
+    """Budget kept for judging it."""
     cache_key: bytes | None = None
+    owner: "Lease | None" = None
+    """In the judge's lane, the sample that is being judged."""
 
 
 @dataclass(slots=True)
@@ -86,17 +89,18 @@ def build_lanes(plan: Plan, backlogs: list[Backlog]) -> list[Lane]:
     gates: dict[int, Gate] = {}
     channels: dict[tuple[int, str], Channel] = {}
     lanes = []
-    for number, (model, backlog) in enumerate(zip(plan.models, backlogs, strict=True)):
+    for number, (model, backlog) in enumerate(zip(plan.callees, backlogs, strict=True)):
         endpoint = model.endpoint
-        neighbours = [other for other in plan.models if other.endpoint is endpoint]
+        neighbours = [other for other in plan.callees if other.endpoint is endpoint]
         if id(endpoint) not in gates:
             gates[id(endpoint)] = _gate(neighbours)
         if (key := (id(endpoint), model.wire_model)) not in channels:
             limits = tightest([other.spec.limits for other in neighbours if other.wire_model == model.wire_model])
             channels[key] = Channel(gates[id(endpoint)], limits)
         suites = [
-            SuiteTally(suite.name, len(suite.spool) * plan.job.repeats, done)
+            SuiteTally(suite.name, suite.samples, done)
             for suite, done in zip(plan.suites, backlog.answered, strict=True)
+            if model is not plan.judge
         ]
         lanes.append(Lane(number, model, backlog, channels[key], Tally(suites)))
         lanes[-1].note_progress()

@@ -9,18 +9,22 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 from evaluator.engine.endpoints import BUILT_IN, EndpointPlan, plan_endpoint
-from evaluator.errors import suggest
+from evaluator.engine.judge import DEFAULT_MAX_TOKENS, scorer_for
+from evaluator.errors import InputError, suggest
 from evaluator.job.schema import Endpoint, Job, Model, Params
 from evaluator.job.source import JobSource, Place
-from evaluator.metrics.base import Metric
 from evaluator.pricing.tariffs import Free, JobPrice, ListPrice, Tariff, Unknown
 from evaluator.providers.base import Connection
 from evaluator.providers.registry import create_provider
 from evaluator.records.call import ServerFacts
+from evaluator.records.case import Case
 from evaluator.suites.base import Suite
 from evaluator.suites.registry import SUITES
 from evaluator.suites.spool import Spool
+from evaluator.worker.messages import Scorer
 
 MAX_MODELS = 2_000
 MAX_SAMPLES = 200_000_000
@@ -33,7 +37,25 @@ class SuitePlan:
     name: str
     suite: Suite
     spool: Spool
-    metrics: list[Metric]
+    scorers: list[Scorer]
+    samples: int
+    """For each model."""
+    seed: int
+
+    @property
+    def repeats(self) -> int:
+        return -(-self.samples // len(self.spool))
+
+    @property
+    def judge_calls(self) -> int:
+        """For each sample."""
+        return sum(scorer.metric.judge_calls for scorer in self.scorers if scorer.judge_params is not None)
+
+    def case(self, position: int, repeat: int) -> Case:
+        return self.suite.vary(self.spool.case(position), repeat, self.seed)
+
+    def packed(self, position: int, repeat: int) -> bytes:
+        return msgspec.msgpack.encode(self.case(position, repeat)) if self.suite.varies else self.spool.packed(position)
 
 
 @dataclass(eq=False)
@@ -65,10 +87,17 @@ class Plan:
     models: list[ModelPlan] = field(default_factory=list)
     suites: list[SuitePlan] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    judge: ModelPlan | None = None
+    """Set if some metric needs it."""
+
+    @property
+    def callees(self) -> list[ModelPlan]:
+        """The models, then the judge."""
+        return [*self.models, self.judge] if self.judge else self.models
 
     @property
     def samples(self) -> int:
-        return len(self.models) * self.job.repeats * sum(len(suite.spool) for suite in self.suites)
+        return len(self.models) * sum(suite.samples for suite in self.suites)
 
     def close(self) -> None:
         for suite in self.suites:
@@ -87,17 +116,47 @@ def make_plan(source: JobSource) -> Plan:
             if len(plan.models) > MAX_MODELS:
                 raise source.error(model.place, f"a job may hold {MAX_MODELS:,} models, grids included; split it")
     _check_names(source, "models", [(model.place, model.name) for model in plan.models])
+    judge = _judge(plan, endpoints, len(suites))
     try:
         for index, suite in enumerate(suites):
             with source.at("suites", index):
-                spool = Spool(suite, source.path(suite.path) if suite.path else None, job.seed)
-            plan.suites.append(SuitePlan(suite.label, suite, spool, suite.scorers()))
+                plan.suites.append(_load(plan, suite, judge))
+        plan.judge = judge if any(suite.judge_calls for suite in plan.suites) else None
         if plan.samples > MAX_SAMPLES:
             raise source.error([], f"has {plan.samples:,} samples, and a run may hold {MAX_SAMPLES:,}; split it")
     except BaseException:
         plan.close()
         raise
     return plan
+
+
+def _load(plan: Plan, suite: Suite, judge: ModelPlan | None) -> SuitePlan:
+    job = plan.job
+    given = {"max_tokens": DEFAULT_MAX_TOKENS} | (job.judge.params.given() if job.judge else {})
+    provider, model = (judge.endpoint.provider, judge.wire_model) if judge else (None, "")
+    scorers = [scorer_for(metric, provider, model, given) for metric in suite.scorers(plan.source)]
+    if judge is None and (needy := [each.metric.name for each in scorers if each.metric.kind == "judge"]):
+        if suite.needs_a_judge:
+            raise InputError("its grader needs a judge; add judge: {endpoint: ..., model: ...} to the job")
+        plan.warnings.append(f"{suite.label}: {', '.join(needy)} will be skipped, as the job names no judge")
+    spool = Spool(suite, plan.source.path(suite.path) if suite.path else None, job.seed)
+    samples = suite.samples or len(spool) * (suite.repeats or job.repeats)
+    return SuitePlan(suite.label, suite, spool, scorers, samples, job.seed)
+
+
+def _judge(plan: Plan, endpoints: dict[str, EndpointPlan], suites: int) -> ModelPlan | None:
+    """The job's `params` are for the models under test, and do not reach it."""
+    if (judge := plan.job.judge) is None:
+        return None
+    spec = Model(name="judge", endpoint=judge.endpoint, model=judge.model, price=judge.price, limits=judge.limits)
+    endpoint = _endpoint_for(plan.source, ["judge"], spec, endpoints)
+    given = {"max_tokens": DEFAULT_MAX_TOKENS} | judge.params.given()
+    params = {key: value for key, value in given.items() if value is not None}
+    with plan.source.at("judge"):
+        plan.warnings += [f"the judge: {text}" for text in endpoint.provider.check(judge.model, params)]
+    return ModelPlan(
+        f"(judge) {judge.model}", ["judge"], spec, {}, endpoint, _tariff(spec, endpoint), None, [params] * suites
+    )
 
 
 def _suite(source: JobSource, index: int, entry: dict[str, Any]) -> Suite:

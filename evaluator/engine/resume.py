@@ -37,6 +37,7 @@ def describe(plan: Plan, earlier: Manifest | None) -> Manifest:
         models={model.name: describe_model(model) for model in plan.models},
         cells=cells,
         sittings=[*sittings, Sitting(number=len(sittings) + 1, started_at=datetime.now(UTC), versions=versions)],
+        judge=describe_model(plan.judge) | {"params": plan.judge.params[0]} if plan.judge else None,
         budget_usd=plan.job.budget_usd,
     )
     if earlier:
@@ -104,16 +105,17 @@ def _cell(plan: Plan, model: ModelPlan, index: int, suite: SuitePlan) -> Cell:
         "prompt": suite.suite.template,
         "data": suite.spool.data_hash,
         "shuffle": suite.suite.shuffle,
-        "seed": plan.job.seed if suite.suite.shuffle else None,
+        "seed": plan.job.seed if suite.suite.shuffle or suite.suite.varies else None,
     }
     return Cell(
         model=model.name,
         suite=suite.name,
         cases=len(suite.spool),
-        repeats=plan.job.repeats,
+        repeats=suite.repeats,
+        samples=suite.samples if suite.samples % len(suite.spool) else None,
         params=model.params[index],
         asked=asked,
-        metrics={metric.name: metric.config for metric in suite.metrics},
+        metrics={scorer.metric.name: scorer.config for scorer in suite.scorers},
         description=suite.suite.description(),
     )
 

@@ -15,7 +15,7 @@ from evaluator.assets.llama_server import find_llama_server
 from evaluator.assets.weights import fetch_weights, identify_weights
 from evaluator.engine import resume
 from evaluator.engine.backlog import Backlog, Order
-from evaluator.engine.cache import ReplyCache
+from evaluator.engine.cache import ReplyCache, is_cached
 from evaluator.engine.crew import Crew
 from evaluator.engine.dispatcher import Dispatcher
 from evaluator.engine.driver import Driver
@@ -57,9 +57,11 @@ class Sitting:
         self._cleanup = AsyncExitStack()
         self._host: Host | None = None
         self._logged: set[str] = set()
-        self._order = Order([len(suite.spool) for suite in plan.suites], plan.job.repeats)
-        self._backlogs = [Backlog(plan, model.name, self._order, writer.stored) for model in plan.models]
-        self._to_ask = [model for model, backlog in zip(plan.models, self._backlogs, strict=True) if backlog.left]
+        self._order = Order(plan)
+        names = [None if model is plan.judge else model.name for model in plan.callees]
+        self._backlogs = [Backlog(plan, name, self._order, writer.stored) for name in names]
+        self._to_ask = [model for model, backlog in zip(plan.callees, self._backlogs, strict=True) if backlog.left]
+        self._samples = sum(backlog.left + backlog.unscored for backlog in self._backlogs)
         self._workers = plan.job.workers if options.workers is None else options.workers
 
     async def run(self, announce: Callable[[Report], None]) -> Report | None:
@@ -98,9 +100,12 @@ class Sitting:
     async def _prepare(self) -> Driver:
         plan, writer = self._plan, self._writer
         worst = worst_cases(plan)
-        require_keys(plan, self._to_ask)
+        to_call = [*self._to_ask, plan.judge] if plan.judge and self._samples else self._to_ask
+        require_keys(plan, to_call)
         self._describe()
-        refused = await inspect_servers(plan, self._to_ask)
+        refused = await inspect_servers(plan, to_call)
+        for scorer in (scorer for suite in plan.suites for scorer in suite.scorers) if self._samples else ():
+            await in_background(scorer.metric.prepare)
         seats = await self._find_hardware()
         manifest = self._describe()
         self._warn()
@@ -111,7 +116,8 @@ class Sitting:
             for suite in lane.tally.suites:
                 lane.tally.count_stored(suite, next(results))
         budget = Budget(plan.job.budget_usd, stored.totals.priced_usd + stored.totals.unconfirmed_usd)
-        cache = ReplyCache(cache_folder() / "replies.sqlite", plan) if plan.job.cache else None
+        cached = any(is_cached(plan, model) for model in plan.callees)
+        cache = ReplyCache(cache_folder() / "replies.sqlite", plan) if cached else None
         if cache:
             self._cleanup.callback(cache.close)
         funding = Funding(plan, self._order, lanes, worst, budget)
@@ -133,7 +139,7 @@ class Sitting:
         plan = self._plan
         managed = [model for model in plan.models if model.weights]
         to_serve = [model for model in self._to_ask if model.weights]
-        samples = sum(backlog.left + backlog.unscored for backlog in self._backlogs)
+        samples = self._samples
         attached = cluster_is_attached() and self._workers != 0
         if not attached:
             await in_background(self._provision, managed, to_serve)
@@ -148,7 +154,7 @@ class Sitting:
         self._cleanup.push_async_callback(host.close)
         log.info("Attaching to the Ray cluster" if attached else "Starting a private Ray")
         try:
-            await host.start({variable for model in plan.models for variable in model.endpoint.variables})
+            await host.start({variable for model in plan.callees for variable in model.endpoint.variables})
         except LostError as error:
             remedy = "check RAY_ADDRESS, or unset it" if attached else "use --workers 0 to run without it"
             raise InputError(f"Ray cannot be used ({error}); {remedy}") from error

@@ -45,6 +45,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), Af
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Count = Annotated[Whole, Field(ge=1)]
+Repeats = Annotated[Count, Field(le=10_000)]
 Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Money = Annotated[Decimal, Field(ge=0, lt=10**12)]
@@ -170,6 +171,15 @@ class Model(Section):
         return self
 
 
+class Judge(Section):
+    endpoint: Name
+    model: Name
+    params: Params = Params()
+    price: Price | None = None
+    limits: Limits = Limits()
+    cache: bool = True
+
+
 class Job(Section):
     name: Name | None = None
     endpoints: dict[Name, Endpoint] = {}
@@ -177,9 +187,11 @@ class Job(Section):
     models: Annotated[list[Model], Field(min_length=1)]
     suites: Annotated[list[dict[str, Any]], Field(min_length=1)]
     """Each suite checks its own keys."""
-    repeats: Annotated[Count, Field(le=10_000)] = 1
+    judge: Judge | None = None
+    repeats: Repeats = 1
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1234
     budget_usd: Money | None = None
     cache: bool = False
     workers: Literal["auto"] | Annotated[Whole, Field(ge=0, le=4096)] = "auto"
     worker_timeout_s: Annotated[Number, Field(ge=3)] = 60
+    metric_timeout_s: Positive = 300

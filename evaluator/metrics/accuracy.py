@@ -16,10 +16,10 @@ class Accuracy(Metric):
     quick = True
 
     def __init__(self, kind: Literal["number", "integer", "choice"]) -> None:
-        self.kind = kind
+        self.answer_kind = kind
 
     def settings(self) -> dict[str, Any]:
-        return {"grader": "regex", "kind": self.kind, "rules": RULES_VERSION}
+        return {"grader": "regex", "kind": self.answer_kind, "rules": RULES_VERSION}
 
     def measure(self, case: Case) -> Score:
-        return grade(self.kind, case.actual_output or "", case.expected_output or "")
+        return grade(self.answer_kind, case.actual_output or "", case.expected_output or "")

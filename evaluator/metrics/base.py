@@ -3,10 +3,11 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, Literal, Protocol
 
-from evaluator.records.case import Case
+from evaluator.records.call import Reply
+from evaluator.records.case import Case, Message
 from evaluator.records.score import Score
 
 
@@ -14,6 +15,13 @@ class Metric(ABC):
     """Built in the driver and pickled to workers."""
 
     name: str
+    kind: Literal["deterministic", "judge"] = "deterministic"
+    threshold = 1.0
+    """The least score that passes."""
+    requires: tuple[str, ...] = ()
+    """The fields without which a case is skipped."""
+    judge_calls = 0
+    """How many it makes for each case."""
     quick = False
     """Whether it takes microseconds on a reply of ordinary length, and so may run on a worker's request loop."""
 
@@ -25,7 +33,39 @@ class Metric(ABC):
     def measure(self, case: Case) -> Score:
         """Score `case.actual_output`. An exception becomes a score with status `error`."""
 
-    @cached_property
-    def config(self) -> str:
-        """Tags each stored score, so that one made under other settings is made again."""
-        return hashlib.sha256(json.dumps(self.settings(), sort_keys=True).encode()).hexdigest()[:12]
+    def prepare(self) -> None:  # noqa: B027
+        """In the driver, before any call: fetch and hold whatever workers will need. May raise InputError."""
+
+    def warm_up(self) -> None:  # noqa: B027
+        """In each worker, before any call."""
+
+
+class JudgeError(Exception):
+    """The judge gave no reply."""
+
+
+class Ask(Protocol):
+    def __call__(self, messages: list[Message], index: int = 0, /) -> Awaitable[Reply]:
+        """Call the judge, one call at a time. `index` tells several samples of one prompt apart. Raises JudgeError."""
+
+
+class JudgeMetric(Metric):
+    kind = "judge"
+    judge_calls = 1
+
+    @abstractmethod
+    async def judge(self, case: Case, ask: Ask) -> Score:
+        """Like `measure`."""
+
+    def wishes(self) -> dict[str, Any]:
+        """Parameters for its calls. Each applies if the judge's API takes it and the job does not set it."""
+        return {"temperature": 0}
+
+    def measure(self, case: Case) -> Score:
+        return Score(status="skipped", reason="no judge is configured")
+
+
+def config_tag(metric: Metric, judge: dict[str, Any] | None = None) -> str:
+    """Tags each stored score, so that one made under other settings is made again."""
+    settings = [metric.settings(), float(metric.threshold), judge]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True, default=repr).encode()).hexdigest()[:12]

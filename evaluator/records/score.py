@@ -14,3 +14,9 @@ class Score(msgspec.Struct, kw_only=True):
     answer: str | None = None
     """What was read out of the reply, in a form that is equal for equal answers."""
     details: dict[str, Any] | None = None
+    weight: float = 1.0
+    """What the case counts for in the suite's figure, such as its number of instructions."""
+    parts: list[tuple[str, bool]] | None = None
+    """Named checks within the case, each with whether it passed. The report pools them by name."""
+    codes: list[str] | None = None
+    """Kinds of failure. The report counts them."""

@@ -52,6 +52,12 @@ COLUMNS: dict[str, dict[str, pa.DataType]] = {
         "reason": _TEXT,
         "answer": _TEXT,
         "details": _TEXT,
+        "weight": pa.float64(),
+        "parts": pa.list_(pa.struct({"name": _TEXT, "passed": pa.bool_()})),
+        "codes": _TEXTS,
+        "cost_usd": MONEY,
+        "saved_usd": MONEY,
+        "cached_calls": pa.int32(),
     },
     "calls": _CELL
     | {

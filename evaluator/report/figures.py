@@ -10,6 +10,10 @@ def percent(share: float | None) -> str:
     return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
+def interval(low: float | None, high: float | None) -> str:
+    return "-" if low is None else f"{percent(low)[:-1]} to {percent(high)}"
+
+
 def money(usd: Decimal | int | None) -> str:
     if usd is None:
         return "unknown"

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, Self
 
 from evaluator.report.figures import duration, money
-from evaluator.report.terminal import printable, table
+from evaluator.report.text_table import printable, table
 
 
 @dataclass(kw_only=True)

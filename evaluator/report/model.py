@@ -10,6 +10,34 @@ import msgspec
 FORMAT = 1
 
 
+@dataclass
+class Figure:
+    value: float
+    ci_low: float
+    ci_high: float
+
+
+@dataclass
+class Part:
+    count: int = 0
+    passed: int = 0
+
+
+@dataclass(kw_only=True)
+class Repeats:
+    k: int
+    cases: int
+    """Those with all k attempts scored."""
+    pass_at_k: dict[int, Figure]
+    pass_all_k: dict[int, Figure]
+    """pass^k."""
+    majority: Figure
+    flaky: int
+    """Cases that both passed and failed."""
+    flaky_cases: list[str]
+    """The ids of the first hundred."""
+
+
 @dataclass(kw_only=True)
 class MetricSummary:
     value: float | None
@@ -27,6 +55,11 @@ class MetricSummary:
     shared_cases: int = 0
     shared_value: float | None = None
     """The value on the cases that every scored model of the suite has, which is the one to compare."""
+    reasons: dict[str, int] = field(default_factory=dict)
+    """The commonest reasons for skips and errors."""
+    parts: dict[str, Part] = field(default_factory=dict)
+    codes: dict[str, int] = field(default_factory=dict)
+    repeats: Repeats | None = None
 
 
 @dataclass(kw_only=True)
@@ -55,6 +88,10 @@ class Totals:
     priced_usd: Decimal = Decimal(0)
     """The cost of the calls whose price is known."""
     saved_usd: Decimal | None = Decimal(0)
+    """By the reply cache and the judge's."""
+    judge_calls: int = 0
+    judge_cached_calls: int = 0
+    judge_saved_usd: Decimal | None = Decimal(0)
     unconfirmed_usd: Decimal = Decimal(0)
     unpriced_calls: int = 0
 

@@ -1,9 +1,10 @@
 """Builds the report, a part of a table at a time."""
 
 import dataclasses
+import functools
 from collections import Counter, defaultdict
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +13,13 @@ from numpy.typing import NDArray
 
 from evaluator.errors import InputError
 from evaluator.records.tables import TOKEN_COLUMNS
+from evaluator.report.columns import add_money, counts, plain, total
 from evaluator.report.model import MetricSummary, Report, Result, Totals
-from evaluator.stats.intervals import mean_interval
+from evaluator.report.scores import CaseScores, summarize_metric
 from evaluator.store.folder import Folder
 from evaluator.store.ledger import read_ceilings
 from evaluator.store.manifest import Cell, Manifest, read_manifest
 from evaluator.store.tables import Tables
-
-CaseMeans: TypeAlias = NDArray[np.float64]
-"""By position, and NaN for a case with no score."""
 
 _ANSWERED = ("ok", "truncated", "refused")
 _CALL_COLUMNS = ["sitting", "role", "attempt", "outcome", "served_model", "started_at", "latency_s", *TOKEN_COLUMNS]
@@ -39,20 +38,20 @@ def read_report(folder: Folder) -> Report:
 def summarize(manifest: Manifest, tables: Tables, folder: Folder) -> Report:
     results = []
     spent: dict[int, Decimal] = defaultdict(Decimal)
-    comparable: dict[tuple[Any, ...], list[tuple[MetricSummary, CaseMeans]]] = defaultdict(list)
+    comparable: dict[tuple[Any, ...], list[tuple[MetricSummary, CaseScores]]] = defaultdict(list)
     complete = True
     for cell in manifest.cells:
         result = Result(model=cell.model, suite=cell.suite, description=cell.description, in_job=cell.in_job)
         answered_in_plan = _count_samples(result, cell, tables)
         _count_calls(result, tables, spent)
         for name, config in cell.metrics.items():
-            result.metrics[name], means = _score(result, name, config, tables)
+            result.metrics[name], means = summarize_metric(result, name, config, cell.repeats, tables)
             if result.metrics[name].cases:
                 cases = (cell.suite, *map(cell.asked.get, ("data", "seed")))
                 comparable[name, *cases].append((result.metrics[name], means))
         correct = next((metric.passed for metric in result.metrics.values()), 0)
         if result.cost_usd is not None and correct:
-            result.cost_per_correct_usd = _plain(round(result.cost_usd / correct, 12))
+            result.cost_per_correct_usd = plain(round(result.cost_usd / correct, 12))
         scored = not any(metric.errors or metric.unscored for metric in result.metrics.values())
         complete &= not cell.in_job or (answered_in_plan == result.planned and scored)
         results.append(result)
@@ -61,7 +60,7 @@ def summarize(manifest: Manifest, tables: Tables, folder: Folder) -> Report:
     totals = _total(results)
     # A sitting that was killed may have spent up to its stored ceiling on calls that left no row.
     unrecorded = sum((max(ceiling - spent[n], Decimal(0)) for n, ceiling in read_ceilings(folder).items()), Decimal(0))
-    totals.unconfirmed_usd = _plain(totals.unconfirmed_usd + unrecorded)
+    totals.unconfirmed_usd = plain(totals.unconfirmed_usd + unrecorded)
     sitting = manifest.sittings[-1]
     ending = ["Interrupted"] * sitting.interrupted if sitting.ended_at else ["Still running, or killed"]
     return Report(
@@ -83,14 +82,15 @@ def _count_samples(result: Result, cell: Cell, tables: Tables) -> int:
     failures: Counter[str] = Counter()
     planned_statuses: Counter[str] = Counter()
     for rows in tables.read("samples", cell.model, cell.suite, ["status", "error", "cached", "saved_usd"]):
-        in_plan = pc.and_(pc.less(rows["position"], cell.cases), pc.less(rows["repeat"], cell.repeats))
-        statuses += _counts(rows["status"])
-        planned_statuses += _counts(rows["status"].filter(in_plan))
-        failures += _counts(rows["error"])
+        positions, repeats = (np.asarray(rows[column], np.int64) for column in ("position", "repeat"))
+        in_plan = (positions < cell.cases) & (repeats * cell.cases + positions < cell.planned)
+        statuses += counts(rows["status"])
+        planned_statuses += counts(rows["status"].filter(in_plan))
+        failures += counts(rows["error"])
         saved = rows["saved_usd"].filter(rows["cached"])
         result.cached += len(saved)
-        result.saved_usd = _add(result.saved_usd, None if saved.null_count else _sum(saved))
-    result.planned = cell.cases * cell.repeats
+        result.saved_usd = add_money(result.saved_usd, None if saved.null_count else total(saved))
+    result.planned = cell.planned
     result.samples = statuses.total()
     result.missing = result.planned - planned_statuses.total() if cell.in_job else 0
     result.errors, result.truncated, result.refused = statuses["error"], statuses["truncated"], statuses["refused"]
@@ -103,29 +103,30 @@ def _count_calls(result: Result, tables: Tables, spent: dict[int, Decimal]) -> N
     served: Counter[str] = Counter()
     starts, latencies, timed_tokens = [], [], 0
     for rows in tables.read("calls", result.model, result.suite, [*_CALL_COLUMNS, "cost_usd", "unconfirmed_usd"]):
-        outcomes += _counts(rows["outcome"])
-        result.retries += _sum(pc.greater(rows["attempt"], 1))
+        outcomes += counts(rows["outcome"])
+        result.judge_calls += total(pc.equal(rows["role"], "judge"))
+        result.retries += total(pc.greater(rows["attempt"], 1))
         for column in TOKEN_COLUMNS:
-            setattr(result, column, getattr(result, column) + _sum(rows[column]))
+            setattr(result, column, getattr(result, column) + total(rows[column]))
         for role in ("generation", "judge"):
             costs = rows["cost_usd"].filter(pc.equal(rows["role"], role))
             before = getattr(result, f"{role}_cost_usd")
-            setattr(result, f"{role}_cost_usd", _add(before, None if costs.null_count else _sum(costs)))
-        priced, unconfirmed = _sum(rows["cost_usd"]), _sum(rows["unconfirmed_usd"])
+            setattr(result, f"{role}_cost_usd", add_money(before, None if costs.null_count else total(costs)))
+        priced, unconfirmed = total(rows["cost_usd"]), total(rows["unconfirmed_usd"])
         # A part holds the rows of one sitting.
         spent[rows["sitting"][0].as_py()] += priced + unconfirmed
-        result.priced_usd = _plain(result.priced_usd + priced)
-        result.unconfirmed_usd = _plain(result.unconfirmed_usd + unconfirmed)
+        result.priced_usd = plain(result.priced_usd + priced)
+        result.unconfirmed_usd = plain(result.unconfirmed_usd + unconfirmed)
         result.unpriced_calls += rows["cost_usd"].null_count
         answered = rows.filter(pc.is_in(rows["outcome"], pa.array(_ANSWERED)))
         result.unmetered_calls += answered["output_tokens"].null_count
         generated = answered.filter(pc.equal(answered["role"], "generation"))
-        served += _counts(generated["served_model"])
+        served += counts(generated["served_model"])
         starts.append(np.asarray(generated["started_at"].cast(pa.int64())) / 1e6)
         latencies.append(np.asarray(generated["latency_s"]))
-        timed_tokens += _sum(generated["output_tokens"])
+        timed_tokens += total(generated["output_tokens"])
     result.calls, result.outcomes, result.served_models = outcomes.total(), dict(outcomes), sorted(served)
-    result.cost_usd = _add(result.generation_cost_usd, result.judge_cost_usd)
+    result.cost_usd = add_money(result.generation_cost_usd, result.judge_cost_usd)
     if any(map(len, starts)):
         seconds = np.concatenate(latencies)
         result.latency_p50_s, result.latency_p95_s = np.quantile(seconds, [0.5, 0.95]).tolist()
@@ -140,67 +141,16 @@ def _busy_seconds(starts: NDArray[np.float64], latencies: NDArray[np.float64]) -
     return float(ends[-1] - starts[0] - np.maximum(starts[1:] - ends[:-1], 0).sum())
 
 
-def _score(result: Result, metric: str, config: str, tables: Tables) -> tuple[MetricSummary, CaseMeans]:
-    statuses: Counter[str] = Counter()
-    passed = 0
-    sums, counts = np.zeros(0), np.zeros(0)
-    for stored in tables.read("scores", result.model, result.suite, ["config", "status", "score", "passed"]):
-        rows = stored.filter(pc.and_(pc.equal(stored["metric"], metric), pc.equal(stored["config"], config)))
-        statuses += _counts(rows["status"])
-        passed += _sum(rows["passed"])
-        scored = rows.filter(pc.is_valid(rows["score"]))
-        positions = np.asarray(scored["position"])
-        more_sums = np.bincount(positions, np.asarray(scored["score"]), len(sums))
-        more_counts = np.bincount(positions, minlength=len(sums))
-        growth = (0, len(more_sums) - len(sums))
-        sums, counts = np.pad(sums, growth) + more_sums, np.pad(counts, growth) + more_counts
-    means = np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
-    known = means[counts > 0]
-    low, high = mean_interval(known) if len(known) else (None, None)
-    summary = MetricSummary(
-        value=float(known.mean()) if len(known) else None,
-        ci_low=low,
-        ci_high=high,
-        cases=len(known),
-        scored=statuses["scored"] + statuses["unparsed"],
-        passed=passed,
-        unparsed=statuses["unparsed"],
-        skipped=statuses["skipped"],
-        errors=statuses["error"],
-        unscored=max(0, result.samples - result.errors - statuses.total()),
-    )
-    return summary, means
-
-
-def _compare_on_shared_cases(rivals: list[tuple[MetricSummary, CaseMeans]]) -> None:
-    length = min(len(means) for _, means in rivals)
-    shared = ~np.isnan(sum(means[:length] for _, means in rivals))
-    for summary, means in rivals:
-        summary.shared_cases = int(shared.sum())
-        summary.shared_value = float(means[:length][shared].mean()) if summary.shared_cases else None
+def _compare_on_shared_cases(rivals: list[tuple[MetricSummary, CaseScores]]) -> None:
+    shared = functools.reduce(np.intersect1d, (cases.scored for _, cases in rivals))
+    for summary, cases in rivals:
+        summary.shared_cases, summary.shared_value = len(shared), cases.value(shared)
 
 
 def _total(results: list[Result]) -> Totals:
     totals = Totals()
     for name in (field.name for field in dataclasses.fields(Totals)):
         values = [getattr(result, name) for result in results]
-        total = None if None in values else sum(values)
-        setattr(totals, name, _plain(total) if isinstance(total, Decimal) else total)
+        summed = None if None in values else sum(values)
+        setattr(totals, name, plain(summed) if isinstance(summed, Decimal) else summed)
     return totals
-
-
-def _counts(column: pa.ChunkedArray) -> Counter[str]:
-    return Counter({entry["values"]: entry["counts"] for entry in pc.value_counts(column.drop_null()).to_pylist()})
-
-
-def _sum(column: pa.ChunkedArray) -> Any:
-    return pc.sum(column).as_py() or 0
-
-
-def _add(total: Decimal | None, more: Decimal | None) -> Decimal | None:
-    return None if total is None or more is None else _plain(total + more)
-
-
-def _plain(amount: Decimal) -> Decimal:
-    """Without trailing zeros or an exponent."""
-    return Decimal(format(amount.normalize(), "f"))

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from evaluator.report.figures import duration, money, percent
+from evaluator.report.breakdowns import metric_notes, parts_tables, repeats_table
+from evaluator.report.figures import duration, interval, money, percent
 from evaluator.report.model import Report, Result
 from evaluator.report.text_table import printable, table
-
-__all__ = ["format_report", "printable", "table"]
 
 _ALWAYS_SHOWN = ("Scored", "Failed", "Truncated", "Unparsed")
 
@@ -17,7 +16,8 @@ def format_report(report: Report, width: int | None = None) -> str:
     state = "complete" if report.complete else "PARTIAL"
     answered = f"{totals.samples - totals.errors:,} of {totals.samples + totals.missing:,}"
     headline = f"{report.name}: {state}, {answered} samples answered"
-    blocks = [[headline], _scores(report, width), _usage(report, width), [*_bill(report), *_notes(report)]]
+    tables = [_scores(report, width), repeats_table(report, width), *parts_tables(report, width), _usage(report, width)]
+    blocks = filter(None, [[headline], *tables, [*_bill(report), *_notes(report)]])
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
 
@@ -25,7 +25,6 @@ def _scores(report: Report, width: int | None) -> list[str]:
     rows = []
     for result in report.results:
         for name, metric in result.metrics.items():
-            interval = "-" if metric.value is None else f"{percent(metric.ci_low)[:-1]} to {percent(metric.ci_high)}"
             counts = {
                 "Scored": metric.scored,
                 "Failed": result.errors,
@@ -36,7 +35,12 @@ def _scores(report: Report, width: int | None) -> list[str]:
                 "Unscored": metric.errors + metric.unscored,
                 "Not run": result.missing,
             }
-            rows.append(([result.model, result.suite, name, percent(metric.value), interval], counts))
+            rows.append(
+                (
+                    [result.model, result.suite, name, percent(metric.value), interval(metric.ci_low, metric.ci_high)],
+                    counts,
+                )
+            )
     if not rows:
         return []
     shown = [title for title in rows[0][1] if title in _ALWAYS_SHOWN or any(counts[title] for _, counts in rows)]
@@ -88,8 +92,12 @@ def _bill(report: Report) -> Iterator[str]:
     }
     if any(kinds.values()):
         yield "  Among the tokens: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-    if totals.judge_cost_usd:
-        yield f"  Generation {money(totals.generation_cost_usd)}, judging {money(totals.judge_cost_usd)}"
+    if totals.judge_calls or totals.judge_cached_calls:
+        judging = f"judging {money(totals.judge_cost_usd)} for {totals.judge_calls:,} calls"
+        yield f"  Generation {money(totals.generation_cost_usd)}, {judging}"
+    if totals.judge_cached_calls:
+        saving = money(totals.judge_saved_usd)
+        yield f"  {totals.judge_cached_calls:,} judge replies came from the cache, saving {saving}"
     if totals.unpriced_calls:
         rest = f"the others cost {money(totals.priced_usd)}"
         yield f"  {totals.unpriced_calls:,} calls lack a price or a token count, and {rest}; `price` sets one"
@@ -98,7 +106,8 @@ def _bill(report: Report) -> Iterator[str]:
     if totals.unconfirmed_usd:
         yield f"  Up to {money(totals.unconfirmed_usd)} more is unconfirmed: calls were sent, but no bill came back"
     if totals.cached:
-        yield f"  {totals.cached:,} answers came from the cache, saving {money(totals.saved_usd)}"
+        in_all = " in all" * bool(totals.judge_cached_calls)
+        yield f"  {totals.cached:,} answers came from the cache, saving {money(totals.saved_usd)}{in_all}"
 
 
 def _notes(report: Report) -> Iterator[str]:
@@ -116,6 +125,7 @@ def _notes(report: Report) -> Iterator[str]:
             yield f"{cell} was answered by several versions: {', '.join(result.served_models[:5])}"
         for error, count in result.failures.items():
             yield f"{cell}: {count:,} failed with {error}"
+        yield from (f"{cell}: {note}" for note in metric_notes(result))
     yield from (f"Warning: {warning}" for warning in report.warnings)
     yield from (f"Stopped: {reason}" for reason in report.stops)
 

@@ -9,7 +9,7 @@ _Z = 1.959963984540054
 _ROUNDING = 1e-9
 
 
-def mean_interval(case_means: ArrayLike) -> tuple[float, float]:
+def mean_interval(case_means: ArrayLike, weights: ArrayLike | None = None) -> tuple[float, float]:
     """Return the interval for the mean of `case_means`, which holds one score in [0, 1] for each case.
 
     It is Wilson's interval (1927) at the effective sample size: the number of pass-or-fail cases that would pin the
@@ -20,9 +20,11 @@ def mean_interval(case_means: ArrayLike) -> tuple[float, float]:
         raise ValueError("an interval needs a flat array with the mean score of at least one case")
     if not (scores.min() >= -_ROUNDING and scores.max() <= 1 + _ROUNDING):
         raise ValueError("each case's mean score must be a number from 0 to 1")
-    cases = scores.size
-    mean = min(max(float(scores.mean()), 0.0), 1.0)
-    low, high = _wilson(mean, _effective_cases(cases, mean, float(scores.var())))
+    shares = np.ones(scores.size) if weights is None else np.asarray(weights, dtype=np.float64)
+    mean = min(max(float(np.average(scores, weights=shares)), 0.0), 1.0)
+    variance = float(np.average((scores - mean) ** 2, weights=shares**2))
+    cases = float(shares.sum() ** 2 / (shares**2).sum())  # Kish's count: unequal weights are worth fewer cases
+    low, high = _wilson(mean, _effective_cases(cases, mean, variance))
     # However alike the scores are, a few cases not yet seen could all be 0, or all 1. Wilson allows for z² of them.
     unseen_share = _Z**2 / (cases + _Z**2)
     low = min(low, mean - unseen_share * mean)
@@ -30,7 +32,7 @@ def mean_interval(case_means: ArrayLike) -> tuple[float, float]:
     return max(low, 0.0), min(high, 1.0)
 
 
-def _effective_cases(cases: int, mean: float, variance: float) -> float:
+def _effective_cases(cases: float, mean: float, variance: float) -> float:
     pass_fail_variance = mean * (1 - mean)
     share = min(variance / pass_fail_variance, 1.0) if pass_fail_variance else 1.0
     # One imagined case of the greatest variance makes up for estimating the variance from few cases.

@@ -29,6 +29,12 @@ class Cell(msgspec.Struct, kw_only=True):
     description: dict[str, Any] = {}
     in_job: bool = True
     """False once a later sitting's job has left it out. Its rows still count in the totals."""
+    samples: int | None = None
+    """Set where the last repeat stops short of the last case."""
+
+    @property
+    def planned(self) -> int:
+        return self.samples or self.cases * self.repeats
 
 
 class Sitting(msgspec.Struct, kw_only=True):
@@ -51,6 +57,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     cells: list[Cell]
     sittings: list[Sitting]
     budget_usd: Decimal | None = None
+    judge: dict[str, Any] | None = None
     warnings: list[str] = []
 
 

@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
-from evaluator.job.schema import Count, Name, Params, Section
+from evaluator.job.schema import Count, Name, Params, Repeats, Section
+from evaluator.job.source import JobSource
 from evaluator.metrics.base import Metric
 from evaluator.records.case import Case, Message
 from evaluator.suites.template import fill, placeholders
@@ -19,6 +20,8 @@ class Suite(Section):
     default_prompt: ClassVar[str] = "{input}"
     input_names: ClassVar[tuple[str, ...]] = ("input",)
     """The placeholders that stand for a case's input."""
+    varies: ClassVar[bool] = False
+    """Whether `vary` does anything."""
 
     suite: Name
     name: Name | None = None
@@ -27,6 +30,9 @@ class Suite(Section):
     prompt: str | None = None
     params: Params = Params()
     max_cases: Count | None = None
+    repeats: Repeats | None = None
+    samples: Count | None = None
+    """Exactly this many for each model, going round the cases as often as it takes."""
     shuffle: bool = True
 
     @field_validator("path")
@@ -58,6 +64,12 @@ class Suite(Section):
                 raise ValueError("never shows the model the case; add {input}")
         return prompt
 
+    @model_validator(mode="after")
+    def _counted_one_way(self) -> Self:
+        if self.samples and self.repeats:
+            raise ValueError("has both samples and repeats; keep one")
+        return self
+
     @property
     def label(self) -> str:
         return self.name or self.suite
@@ -67,12 +79,21 @@ class Suite(Section):
         """Yield the cases in the source's order, from `path` if the job names one. Raise InputError for a bad one."""
 
     @abstractmethod
-    def scorers(self) -> list[Metric]:
-        """The metrics for each reply, the headline one first."""
+    def scorers(self, source: JobSource) -> list[Metric]:
+        """The metrics for each reply, the headline one first. `source` resolves the paths that the job names."""
+
+    def vary(self, case: Case, repeat: int, seed: int) -> Case:
+        """The case as one repeat asks it, such as with its options shuffled. Its id and length must stay the same."""
+        return case
 
     def description(self) -> dict[str, Any]:
         """What a reader of the report must know beside the suite's name, such as the split."""
         return {}
+
+    @property
+    def needs_a_judge(self) -> bool:
+        """Whether a job without one is refused. Otherwise judge metrics are skipped."""
+        return False
 
     @property
     def template(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 from evaluator.answers.expected import read_expected
 from evaluator.assets.hub import fetch_hub_file
 from evaluator.errors import InputError
+from evaluator.job.source import JobSource
 from evaluator.metrics.accuracy import Accuracy
 from evaluator.metrics.base import Metric
 from evaluator.records.case import Case
@@ -34,7 +35,7 @@ class Gsm8k(Suite):
                 raise row.error(f"in the column 'answer', {error}") from error
             yield Case(id=row.id(), input=question, expected_output=expected)
 
-    def scorers(self) -> list[Metric]:
+    def scorers(self, source: JobSource) -> list[Metric]:
         return [Accuracy("number")]
 
     def description(self) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Spool:
             raise
         self.longest_prompt = max(self._prompt_bytes)
         order = np.argsort(ranks, kind="stable") if suite.shuffle else np.arange(len(ranks))
-        self._order = array("q", order[: suite.max_cases].astype("int64").tobytes())
+        self._order = array("q", order[: suite.max_cases][: suite.samples].astype("int64").tobytes())
 
     def _fill(self, suite: Suite, path: Path | None, seed: int) -> tuple[str, "array[int]"]:
         digest = hashlib.sha256()

@@ -13,7 +13,7 @@ from evaluator.providers.registry import create_provider
 from evaluator.records.call import Allowance, Failure, Fault, Reply, Request
 from evaluator.records.location import public_location
 from evaluator.records.tables import TOKEN_COLUMNS, Row
-from evaluator.worker.messages import Permit, Route, Settled, Setup
+from evaluator.worker.messages import JudgeAsk, Permit, Route, Settled, Setup
 from evaluator.worker.outbox import Outbox
 from evaluator.worker.permits import PermitDesk
 from evaluator.worker.rows import call_row
@@ -35,6 +35,7 @@ class Attempts:
     identity: Row
     request: Request
     permit: Permit | None
+    of_judge: JudgeAsk | None = None
     outcome: Reply | Failure | None = None
     url: str | None = None
     cost: Decimal | None = None
@@ -69,10 +70,10 @@ class Caller:
         return failure.fault in _WORTH_RETRYING and attempts.counted <= retries and attempts.timeouts < _MOST_TIMEOUTS
 
     async def _attempt(self, attempts: Attempts) -> Attempts:
-        leave = await self._desk.acquire(attempts.key, attempts.lane, attempts.permit)
+        leave = await self._desk.acquire(attempts.key, attempts.lane, attempts.permit, attempts.of_judge)
         attempts.permit = None
-        if leave is None:
-            attempts.denied = True
+        if not isinstance(leave, tuple):
+            attempts.outcome, attempts.denied = leave or attempts.outcome, True
             return attempts
         _, url = leave
         attempts.url = public_location(url)
@@ -102,9 +103,10 @@ class Caller:
     ) -> None:
         permit, url = leave
         reply, failure = (outcome, None) if isinstance(outcome, Reply) else (None, outcome)
-        attempts.cost, unconfirmed = _bill(self._setup.routes[attempts.lane], outcome, permit, started_at)
+        route, role = self._setup.routes[attempts.lane], "judge" if attempts.of_judge else "generation"
+        attempts.cost, unconfirmed = _bill(route, outcome, permit, started_at)
         word = outcome.status if isinstance(outcome, Reply) else outcome.fault.value
-        row = call_row(attempts.identity, self._setup.sitting, permit.id, started_at, unconfirmed)
+        row = call_row(attempts.identity, role, self._setup.sitting, permit.id, started_at, unconfirmed)
         row |= {
             "attempt": attempts.made,
             "worker": self._name,
@@ -132,7 +134,7 @@ class Caller:
                 unconfirmed,
                 allowance,
                 failure,
-                reply if self._setup.return_replies else None,
+                reply if route.return_replies else None,
                 successor,
             )
         )

@@ -23,6 +23,16 @@ class Route:
     connection: Connection
     tariff: Tariff
     retries: int
+    return_replies: bool
+    """For the driver's cache."""
+
+
+@dataclass
+class Scorer:
+    metric: Metric
+    config: str
+    judge_params: dict[str, Any] | None = None
+    """Set if it calls the judge."""
 
 
 @dataclass
@@ -32,16 +42,16 @@ class Assignment:
     lane: int
     suite: Suite
     params: dict[str, Any]
-    metrics: list[Metric]
+    scorers: list[Scorer]
 
 
 @dataclass
 class Setup:
     sitting: int
     routes: list[Route]
+    """The judge's, if there is one, comes last."""
     cells: list[Assignment]
-    return_replies: bool
-    """For the driver's response cache."""
+    metric_timeout_s: float
 
 
 class Permit(msgspec.Struct, array_like=True):
@@ -65,9 +75,11 @@ class Task(msgspec.Struct, array_like=True, tag=0):
     case: msgspec.Raw
     permit: Permit | None = None
     cached: Reply | None = None
-    stored: Reply | None = None
-    """The answer has its row already, and lacks only scores."""
+    stored: bool = False
+    """The case holds an answer that has its row already, and lacks only scores."""
     scored: list[str] = []
+    failed: list[str] = []
+    """The metrics that have been tried on it in vain."""
 
 
 class Grant(msgspec.Struct, array_like=True, tag=1):
@@ -75,7 +87,8 @@ class Grant(msgspec.Struct, array_like=True, tag=1):
 
     key: int
     permit: Permit | None
-    """None when no more calls will be allowed."""
+    """None when no more calls will be allowed, or none is needed."""
+    cached: Reply | None = None
 
 
 class Recall(msgspec.Struct, array_like=True, tag=2):
@@ -114,6 +127,16 @@ class Settled(msgspec.Struct, array_like=True):
     """The standby that took over the slot."""
 
 
+class JudgeAsk(msgspec.Struct, array_like=True):
+    """A sample wants to call the judge."""
+
+    key: int
+    prompt_bytes: int
+    digest: bytes
+    """Of the request."""
+    may_reuse: bool
+
+
 class Delivery(msgspec.Struct, array_like=True):
     record: bytes = b""
     """Rows for the journal."""
@@ -123,6 +146,7 @@ class Delivery(msgspec.Struct, array_like=True):
     returned: list[int] = []
     asks: list[int] = []
     """The keys of samples that need another permit."""
+    judge_asks: list[JudgeAsk] = []
     answered: list[tuple[int, str]] = []
     """The key and status of each sample whose row is in the record."""
     finished: list[tuple[int, float | None]] = []
@@ -137,3 +161,8 @@ decode_delivery = msgspec.msgpack.Decoder(Delivery).decode
 
 def encode_orders(orders: list[Order]) -> bytes:
     return encode(Orders(time.monotonic(), orders))
+
+
+def for_repeat(params: dict[str, Any], repeat: int) -> dict[str, Any]:
+    """With one seed, every repeat would be the same reply. llama.cpp takes -1 as a wish for a random one."""
+    return params | {"seed": params["seed"] + repeat} if repeat and params.get("seed", -1) >= 0 else params

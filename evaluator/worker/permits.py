@@ -6,7 +6,8 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from evaluator.worker.messages import Grant, Permit
+from evaluator.records.call import Reply
+from evaluator.worker.messages import Grant, JudgeAsk, Permit
 from evaluator.worker.outbox import Outbox
 
 _LATE_S = 0.004
@@ -28,7 +29,7 @@ class PermitDesk:
     def __init__(self, outbox: Outbox, lanes: int) -> None:
         self._outbox = outbox
         self._lanes = [_Lane() for _ in range(lanes)]
-        self._asking: dict[int, asyncio.Future[Permit | None]] = {}
+        self._asking: dict[int, asyncio.Future[Grant]] = {}
         self._loop = asyncio.get_running_loop()
         self._clock_offset = math.inf
         self._clock_read_at = time.monotonic()
@@ -41,17 +42,23 @@ class PermitDesk:
 
     def granted(self, grant: Grant) -> None:
         if (waiting := self._asking.pop(grant.key, None)) and not waiting.done():
-            waiting.set_result(grant.permit)
+            waiting.set_result(grant)
 
-    async def acquire(self, key: int, lane: int, permit: Permit | None) -> tuple[Permit, str] | None:
-        """Wait until the sample may call, and return the address. None means that it never may."""
+    async def acquire(
+        self, key: int, lane: int, permit: Permit | None, of_judge: JudgeAsk | None
+    ) -> tuple[Permit, str] | Reply | None:
+        """Wait until the sample may call, and return the address. A reply is from the cache, and None means never."""
         while True:
             if permit is None:
                 self._asking[key] = answer = self._loop.create_future()
-                self._outbox.news.asks.append(key)
+                if of_judge:
+                    self._outbox.news.judge_asks.append(of_judge)
+                else:
+                    self._outbox.news.asks.append(key)
                 self._outbox.send_now()
-                if (permit := await answer) is None:
-                    return None
+                grant: Grant = await answer
+                if (permit := grant.permit) is None:
+                    return grant.cached
             if url := await self._start(self._lanes[lane], permit):
                 return permit, url
             self._outbox.news.returned.append(permit.id)

@@ -1,6 +1,7 @@
 """Builds the rows of the three tables."""
 
 import hashlib
+import json
 from decimal import Decimal
 from typing import Any
 
@@ -37,7 +38,7 @@ def sample_row(identity: Row, case: Case, messages: list[Message], outcome: Repl
         "retrieval_context": case.retrieval_context,
         "tools_called": case.tools_called,
         "expected_tools": case.expected_tools,
-        "steps": _json(case.steps),
+        "steps": None if case.steps is None else _to_json(case.steps),
         "tags": case.tags,
         "metadata": _json(case.metadata),
         "cached": False,
@@ -51,21 +52,32 @@ def sample_row(identity: Row, case: Case, messages: list[Message], outcome: Repl
         "finish_reason": outcome.finish_reason,
         "served_model": outcome.served_model,
         "logprobs": _json(outcome.logprobs),
+        "tool_calls": _json(outcome.tool_calls),
     }
-    if outcome.tool_calls:
-        row |= {"tool_calls": _to_json(outcome.tool_calls), "tools_called": [call.name for call in outcome.tool_calls]}
     if outcome.usage:
         row["input_tokens"], row["output_tokens"] = outcome.usage.input_tokens, outcome.usage.output_tokens
     return row
 
 
-ANSWER_COLUMNS = ("status", "actual_output", "tool_calls")
+_AS_STORED = (
+    "input",
+    "actual_output",
+    "expected_output",
+    "retrieval_context",
+    "tools_called",
+    "expected_tools",
+    "tags",
+)
+ANSWER_COLUMNS = ("case_id", *_AS_STORED, "steps", "metadata", "prompt")
 
 
-def stored_reply(row: Row) -> Reply:
-    """As much of a reply as scoring needs, from those columns of its row."""
-    tool_calls = msgspec.json.decode(row["tool_calls"] or "[]")
-    return msgspec.convert({"status": row["status"], "text": row["actual_output"], "tool_calls": tool_calls}, Reply)
+def stored_case(row: Row) -> Case:
+    """The case with its answer, from those columns of its row."""
+    case = Case(id=row["case_id"], **{name: row[name] for name in _AS_STORED})
+    case.steps, case.metadata = json.loads(row["steps"] or "null"), json.loads(row["metadata"] or "{}")
+    if row["input"].startswith("[{") and row["prompt"].endswith(row["input"][1:]):
+        case.input = json.loads(row["input"])  # chat turns, which the prompt ends with
+    return case
 
 
 def score_row(identity: Row, metric: str, config: str, score: Score) -> Row:
@@ -78,10 +90,13 @@ def score_row(identity: Row, metric: str, config: str, score: Score) -> Row:
         "reason": score.reason,
         "answer": score.answer,
         "details": _json(score.details),
+        "weight": score.weight,
+        "parts": score.parts,
+        "codes": score.codes,
     }
 
 
-def call_row(identity: Row, sitting: int, permit: int, started_at: float, unconfirmed: Decimal) -> Row:
+def call_row(identity: Row, role: str, sitting: int, permit: int, started_at: float, unconfirmed: Decimal) -> Row:
     """What is known of a call even if its worker is lost."""
     return {
         "model": identity["model"],
@@ -89,7 +104,7 @@ def call_row(identity: Row, sitting: int, permit: int, started_at: float, unconf
         "sample_id": identity["sample_id"],
         "call_id": sitting * _CALLS_A_SITTING + permit,
         "sitting": sitting,
-        "role": "generation",
+        "role": role,
         "started_at": int(started_at * 1e6),
         "unconfirmed_usd": unconfirmed,
     }

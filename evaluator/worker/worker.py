@@ -5,24 +5,21 @@ import pickle
 import resource
 import time
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
-from evaluator.metrics.base import Metric
 from evaluator.pricing.tariffs import ZERO
 from evaluator.providers.http import open_session
 from evaluator.records.call import Failure, Reply, Request, Usage
 from evaluator.records.case import Case
-from evaluator.records.score import Score
 from evaluator.records.tables import Row, pack
 from evaluator.worker.calls import Attempts, Caller
-from evaluator.worker.messages import Assignment, Grant, Halt, Recall, Setup, Task, decode_orders
+from evaluator.worker.messages import Assignment, Grant, Halt, Recall, Setup, Task, decode_orders, for_repeat
 from evaluator.worker.outbox import Outbox
 from evaluator.worker.permits import PermitDesk
-from evaluator.worker.rows import identify, sample_row, score_row
+from evaluator.worker.rows import identify, sample_row
+from evaluator.worker.scoring import Scoring
 
-_LONGEST_SCORED_ON_THE_LOOP = 8_000
 _OPEN_FILES = 10_240
 _decode_case = msgspec.msgpack.Decoder(Case).decode
 
@@ -34,6 +31,7 @@ class Worker:
         self._desk = PermitDesk(self._outbox, len(self._setup.routes))
         self._http = open_session()
         self._caller = Caller(name, self._setup, self._http, self._desk, self._outbox)
+        self._scoring = Scoring(self._setup, self._caller, self._outbox)
         self._tasks: set[asyncio.Task[None]] = set()
         self._bug: BaseException | None = None
         _allow_many_connections()
@@ -41,6 +39,8 @@ class Worker:
         pack([], [], [{"cost_usd": ZERO}])
         for route in self._setup.routes:
             route.tariff.cost(Usage(), None, time.time())
+        for scorer in {id(scorer): scorer for cell in self._setup.cells for scorer in cell.scorers}.values():
+            scorer.metric.warm_up()
 
     async def receive(self, message: bytes) -> None:
         orders = decode_orders(message)
@@ -83,8 +83,8 @@ class Worker:
             cell = self._setup.cells[task.cell]
             case = _decode_case(task.case)
             identity = identify(self._setup.routes[cell.lane].name, cell.suite.label, case, task.position, task.repeat)
-            reply = task.stored or await self._answer(task, cell, case, identity)
-            headline = await self._score(task, cell, case, identity, reply) if reply else None
+            answered = task.stored or await self._answer(task, cell, case, identity)
+            headline = await self._scoring.score(task, cell.scorers, case, identity) if answered else None
             self._outbox.news.finished.append((task.key, headline))
             if task.permit:
                 self._outbox.send_soon()
@@ -94,7 +94,8 @@ class Worker:
             self._bug = bug
             self._outbox.send_now()
 
-    async def _answer(self, task: Task, cell: Assignment, case: Case, identity: Row) -> Reply | None:
+    async def _answer(self, task: Task, cell: Assignment, case: Case, identity: Row) -> bool:
+        """Store the sample's row, and put its answer in the case. Return whether there is one."""
         route = self._setup.routes[cell.lane]
         messages = cell.suite.messages(case)
         outcome: Reply | Failure | None = task.cached
@@ -103,52 +104,23 @@ class Worker:
             saved = route.tariff.cost(task.cached.usage, task.cached.billed_usd, time.time(), task.cached.service_tier)
             bill = {"cached": True, "saved_usd": saved, "cost_usd": ZERO, "input_tokens": 0, "output_tokens": 0}
         else:
-            params = _for_repeat(cell.params, task.repeat)
+            params = for_repeat(cell.params, task.repeat)
             request = Request(route.wire_model, messages, params, task.repeat, case.id or "", cell.suite.label)
             attempts = Attempts(task.key, cell.lane, identity, request, task.permit)
             await self._caller.call(attempts)
             outcome = attempts.outcome
             bill = {"cost_usd": attempts.cost, "url": attempts.url}
         if outcome is None:
-            return None
+            return False
+        if isinstance(outcome, Reply):
+            case.actual_output = outcome.text
+            had_tools = outcome.tool_calls or "tools" in cell.params
+            case.tools_called = [call.name for call in outcome.tool_calls] if had_tools else None
         row = sample_row(identity, case, messages, outcome if isinstance(outcome, Reply) else outcome.message)
         row |= bill
         self._outbox.samples.append(row)
         self._outbox.news.answered.append((task.key, row["status"]))
-        return outcome if isinstance(outcome, Reply) else None
-
-    async def _score(self, task: Task, cell: Assignment, case: Case, identity: Row, reply: Reply) -> float | None:
-        case.actual_output = reply.text
-        if reply.tool_calls:
-            case.tools_called = [call.name for call in reply.tool_calls]
-        headline = None
-        answer_is_safe = task.stored is not None
-        for metric in cell.metrics:
-            if metric.name in task.scored:
-                continue
-            if metric.quick and len(reply.text) <= _LONGEST_SCORED_ON_THE_LOOP:
-                score = _measure(metric, case)
-            else:
-                if not answer_is_safe:
-                    await self._outbox.until_collected()
-                    answer_is_safe = True
-                score = await asyncio.to_thread(_measure, metric, case)
-            self._outbox.scores.append(score_row(identity, metric.name, metric.config, score))
-            if metric is cell.metrics[0]:
-                headline = score.score
-        return headline
-
-
-def _measure(metric: Metric, case: Case) -> Score:
-    try:
-        return metric.measure(case)
-    except Exception as error:
-        return Score(status="error", passed=False, reason=f"the metric raised {error!r:.300}")
-
-
-def _for_repeat(params: dict[str, Any], repeat: int) -> dict[str, Any]:
-    """With one seed, every repeat would be the same reply. llama.cpp takes -1 as a wish for a random one."""
-    return params | {"seed": params["seed"] + repeat} if repeat and params.get("seed", -1) >= 0 else params
+        return isinstance(outcome, Reply)
 
 
 def _allow_many_connections() -> None:

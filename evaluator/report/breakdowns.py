@@ -1,0 +1,55 @@
+"""The terminal report's finer tables: repeats, and the named checks within cases."""
+
+from collections.abc import Iterator
+
+from evaluator.report.figures import interval, percent
+from evaluator.report.model import Figure, Part, Report, Result
+from evaluator.report.text_table import table
+
+_MOST_NAMED = 5
+
+
+def repeats_table(report: Report, width: int | None) -> list[str]:
+    rows = [
+        [result.model, result.suite, name, f"{found.k:,}", f"{found.cases:,}"]
+        + [_with_interval(figure) for figure in (found.pass_at_k[found.k], found.pass_all_k[found.k], found.majority)]
+        for result in report.results
+        for name, metric in result.metrics.items()
+        if (found := metric.repeats)
+    ]
+    header = ["Model", "Suite", "Metric", "k", "Cases", "pass@k", "pass^k", "Majority vote"]
+    return table(header, rows, 3, width) if rows else []
+
+
+def parts_tables(report: Report, width: int | None) -> Iterator[list[str]]:
+    """A table for each suite, with a column for each model and metric."""
+    for suite in dict.fromkeys(result.suite for result in report.results):
+        results = [result for result in report.results if result.suite == suite]
+        columns = {
+            f"{result.model} {name}" if len(results) > 1 else name: metric.parts
+            for result in results
+            for name, metric in result.metrics.items()
+            if metric.parts
+        }
+        if names := sorted({name for parts in columns.values() for name in parts}):
+            rows = [[name, *(_share(parts.get(name)) for parts in columns.values())] for name in names]
+            yield table([suite, *columns], rows, 1, width)
+
+
+def metric_notes(result: Result) -> Iterator[str]:
+    for name, metric in result.metrics.items():
+        for reason, count in metric.reasons.items():
+            yield f"{name} gave no score to {count:,}: {reason}"
+        if metric.codes:
+            yield f"{name} failure codes: " + ", ".join(f"{code} {count:,}" for code, count in metric.codes.items())
+        if metric.repeats and (flaky := metric.repeats.flaky):
+            named = ", ".join(metric.repeats.flaky_cases[:_MOST_NAMED]) + ", …" * (flaky > _MOST_NAMED)
+            yield f"{name} both passed and failed on {flaky:,} cases: {named}"
+
+
+def _with_interval(figure: Figure) -> str:
+    return f"{percent(figure.value)} ({interval(figure.ci_low, figure.ci_high)})"
+
+
+def _share(part: Part | None) -> str:
+    return f"{percent(part.passed / part.count)} of {part.count:,}" if part else "-"
