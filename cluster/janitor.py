@@ -4,6 +4,7 @@ When a driver is killed, Ray's agents linger for a minute and its folder stays f
 a pipe from the driver, which the kernel closes when that dies.
 """
 
+import itertools
 import os
 import select
 import shutil
@@ -12,7 +13,7 @@ from contextlib import suppress
 
 import psutil
 
-_LOOK_EVERY_S = 0.5
+_WAITS_S = itertools.chain([0.5] * 40, itertools.repeat(10))  # the agents start in the first seconds
 
 
 def _ray_processes(driver: psutil.Process, folder: str) -> set[psutil.Process]:
@@ -29,7 +30,7 @@ def main(driver_id: int, folder: str) -> None:
     family: set[psutil.Process] = set()
     with suppress(psutil.Error):
         driver = psutil.Process(driver_id)
-        while not select.select([sys.stdin], [], [], _LOOK_EVERY_S)[0]:
+        while not select.select([sys.stdin], [], [], next(_WAITS_S))[0]:
             family = {process for process in family if process.is_running()} | _ray_processes(driver, folder)
     for process in family:
         with suppress(psutil.Error):

@@ -35,6 +35,7 @@ def private_ray(hidden_variables: Iterable[str]) -> Iterator[None]:
         settings = {**dict.fromkeys(hidden_variables), **SILENT, "HOME": home, REAL_HOME: str(Path.home())}
         # Python looks for packages installed with --user under HOME.
         settings["PYTHONUSERBASE"] = site.getuserbase()
+        settings["RAY_worker_niceness"] = "0"  # at Ray's usual 15, any busy neighbour makes paced calls late
         with _environment(settings):
             import ray
             from ray._private import ray_constants
