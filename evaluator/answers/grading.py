@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from evaluator.answers.choices import read_choice
 from evaluator.answers.expected import read_expected
+from evaluator.answers.extracted import compare
 from evaluator.answers.numbers import read_number
 from evaluator.answers.reading import NoAnswer
 from evaluator.records.reasoning import split_reasoning
@@ -21,6 +22,4 @@ def grade(kind: str, response: str, expected: str | int | float | Decimal) -> Sc
     answer = read_choice(visible) if kind == "choice" else read_number(visible)
     if not isinstance(answer, str):
         return Score(status="unparsed", score=0.0, passed=False, reason=(answer or NoAnswer.MISSING).value)
-    if answer == gold:
-        return Score(score=1.0, passed=True, reason=f"answered {answer}", answer=answer)
-    return Score(score=0.0, passed=False, reason=f"answered {answer}, expected {gold}", answer=answer)
+    return compare(answer, gold)

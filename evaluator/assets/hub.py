@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from evaluator.assets.cache import format_size, one_line
 from evaluator.errors import InputError
@@ -15,17 +15,10 @@ from evaluator.errors import InputError
 if TYPE_CHECKING:
     from huggingface_hub import HfFileMetadata
 
-RepoType = Literal["model", "dataset"]
-
 _SMALLEST_ANNOUNCED = 100_000
 _DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EFBIG}
 
 log = logging.getLogger("evaluator")
-
-
-def fetch_hub_file(repo: str, filename: str, *, repo_type: RepoType = "model", revision: str | None = None) -> Path:
-    """A local copy of the file. A cached one is used without asking the hub whether its branch has moved."""
-    return HubFile(repo, filename, repo_type, revision).fetch()
 
 
 def hub_cache_folder() -> Path:
@@ -38,17 +31,17 @@ def hub_cache_folder() -> Path:
 class HubFile:
     repo: str
     filename: str
-    repo_type: RepoType = "model"
     revision: str | None = None
 
     def cached(self) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
 
         with self._explaining_failure():
-            found = try_to_load_from_cache(self.repo, self.filename, repo_type=self.repo_type, revision=self.revision)
+            found = try_to_load_from_cache(self.repo, self.filename, revision=self.revision)
         return Path(found) if isinstance(found, str) else None
 
     def fetch(self) -> Path:
+        """A local copy. A cached one is used without asking the hub whether its branch has moved."""
         from huggingface_hub import hf_hub_download
 
         if cached := self.cached():
@@ -58,7 +51,7 @@ class HubFile:
             size = self._ask_hub().size or 0
             if size >= _SMALLEST_ANNOUNCED:
                 log.info("Downloading %s (%s) to %s", self, format_size(size), hub_cache_folder())
-            return Path(hf_hub_download(self.repo, self.filename, repo_type=self.repo_type, revision=self.revision))
+            return Path(hf_hub_download(self.repo, self.filename, revision=self.revision))
 
     def content_hash(self) -> str:
         """The hub's hash of the file that `fetch` would give. Downloads nothing."""
@@ -78,7 +71,7 @@ class HubFile:
     def _url(self) -> str:
         from huggingface_hub import hf_hub_url
 
-        return hf_hub_url(self.repo, self.filename, repo_type=self.repo_type, revision=self.revision)
+        return hf_hub_url(self.repo, self.filename, revision=self.revision)
 
     def _ask_hub(self) -> "HfFileMetadata":
         from huggingface_hub import constants, get_hf_file_metadata
@@ -104,7 +97,7 @@ class HubFile:
             case errors.GatedRepoError():
                 return "the repository is gated; accept its terms on huggingface.co and set HF_TOKEN"
             case errors.RepositoryNotFoundError():
-                return f"the hub has no such {self.repo_type}; check the name, or set HF_TOKEN if it is private"
+                return "the hub has no such model; check the name, or set HF_TOKEN if it is private"
             case errors.RevisionNotFoundError():
                 return f"the repository has no revision '{self.revision}'; name one of its branches, tags or commits"
             case errors.RemoteEntryNotFoundError():

@@ -1,19 +1,16 @@
-import logging
-import shlex
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
+from evaluator.cli.flags import DEFAULT_OUTPUT, Flags, given_flags, with_flags
 from evaluator.errors import InputError
 
 if TYPE_CHECKING:
+    from evaluator.cli.outputs import Outputs
     from evaluator.engine.sitting import Options
     from evaluator.job.source import JobSource
-    from evaluator.report.model import Report
-
-log = logging.getLogger("evaluator")
 
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="A job file in YAML or JSON.", readable=False)]
 Out = Annotated[
@@ -24,8 +21,13 @@ Workers = Annotated[str | None, typer.Option(metavar="N", help="Ray actors: a nu
 MetricsPort = Annotated[int | None, typer.Option(min=0, max=65535, metavar="PORT", help="Serve Prometheus metrics.")]
 
 
+@with_flags
 def run(
-    job: JobFile,
+    context: typer.Context,
+    flags: Flags,
+    job: Annotated[
+        Path | None, typer.Argument(metavar="JOB", help="A job file in YAML or JSON.", readable=False)
+    ] = None,
     out: Out = None,
     workers: Workers = None,
     metrics_port: MetricsPort = None,
@@ -36,17 +38,39 @@ def run(
     metrics_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the last ones as a textfile.")
     ] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Print a row for each case.")] = False,
+    output: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help=f"Write the whole state as JSON; with no job file, to {DEFAULT_OUTPUT}."),
+    ] = None,
 ) -> None:
-    """Run a job, or resume it."""
-    from evaluator.job.source import read_job
+    """Run a job, or resume it. In place of a job file, give --dataset and llama-eval's other flags."""
+    source = _source(job, flags, given_flags(context))
 
-    source = read_job(job)
-
+    from evaluator.cli.outputs import Outputs
+    from evaluator.cli.state_file import check_writable
     from evaluator.engine.sitting import Options
     from evaluator.engine.telemetry import TelemetryOptions
 
+    state_file = Path(output) if output is not None else None if job else Path(DEFAULT_OUTPUT)
+    if state_file:
+        check_writable(state_file, [Path(each) for each in (job, flags.data, flags.grader_script) if each])
     telemetry = TelemetryOptions(metrics_port, metrics_host, metrics_push, metrics_file)
-    run_and_exit(source, out, Options(parse_workers(workers), True, telemetry))
+    outputs = Outputs(out, state_file, verbose, banner=job is None)
+    run_and_exit(source, out, Options(parse_workers(workers), True, telemetry), outputs)
+
+
+def _source(job: Path | None, flags: Flags, given: list[str]) -> "JobSource":
+    if job is None:
+        from evaluator.cli.flag_job import job_from_flags
+
+        return job_from_flags(flags, given)
+    if given:
+        raise InputError(f"{given[0]} cannot be combined with a job file; set it in {job}, or leave the file out")
+
+    from evaluator.job.source import read_job
+
+    return read_job(job)
 
 
 def parse_workers(text: str | None) -> int | Literal["auto"] | None:
@@ -59,17 +83,12 @@ def parse_workers(text: str | None) -> int | Literal["auto"] | None:
     return int(text)
 
 
-def run_and_exit(source: "JobSource", out: str | None, options: "Options") -> NoReturn:
+def run_and_exit(
+    source: "JobSource", out: str | None, options: "Options", outputs: "Outputs | None" = None
+) -> NoReturn:
+    from evaluator.cli.outputs import Outputs
     from evaluator.engine.launch import launch
-    from evaluator.report.terminal import format_report
 
-    def announce(report: "Report") -> None:
-        print(
-            f"{format_report(report)}\n\nThe tables, manifest.json and report.json are in {report.folder}", flush=True
-        )
-        if not report.complete:
-            where = "the same --out" if out else f"--out {shlex.quote(report.folder)}"
-            log.info("To resume, run the same command with %s. Stored answers are not asked for again.", where)
-
-    report = launch(source, out, options, threading.Event(), announce)
-    raise typer.Exit(report.exit_code if report else 130)
+    outputs = outputs or Outputs(out)
+    report = launch(source, out, options, threading.Event(), outputs.announce)
+    raise typer.Exit(max(report.exit_code, 3 if outputs.failed else 0) if report else 130)

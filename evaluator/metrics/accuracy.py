@@ -5,8 +5,10 @@ from evaluator.metrics.base import Metric
 from evaluator.records.case import Case
 from evaluator.records.score import Score
 
+AnswerKind = Literal["number", "integer", "choice"]
+
 RULES_VERSION = 1
-"""Raise it when `grade` would judge some reply differently."""
+"""Raise it when any grader would judge some reply differently."""
 
 
 class Accuracy(Metric):
@@ -15,7 +17,7 @@ class Accuracy(Metric):
     name = "accuracy"
     quick = True
 
-    def __init__(self, kind: Literal["number", "integer", "choice"]) -> None:
+    def __init__(self, kind: AnswerKind) -> None:
         self.answer_kind = kind
 
     def settings(self) -> dict[str, Any]:

@@ -1,4 +1,6 @@
+from evaluator.suites.aime import Aime, Aime2025
 from evaluator.suites.base import Suite
+from evaluator.suites.gpqa import Gpqa
 from evaluator.suites.gsm8k import Gsm8k
 
-SUITES: dict[str, type[Suite]] = {"gsm8k": Gsm8k}
+SUITES: dict[str, type[Suite]] = {"gsm8k": Gsm8k, "aime": Aime, "aime2025": Aime2025, "gpqa": Gpqa}

@@ -1,0 +1,25 @@
+"""Grades an answer that something else has already picked out of a reply, such as a pattern or a judge."""
+
+from evaluator.answers.expected import read_expected
+from evaluator.answers.quantities import STATEMENT_CHARS
+from evaluator.records.score import Score
+
+
+def plain_value(kind: str, text: str) -> str | None:
+    """The canonical form of a text that is one number or one letter. A fraction is a value even among integers."""
+    try:
+        return read_expected("choice" if kind == "choice" else "number", text)
+    except ValueError:
+        return None
+
+
+def grade_extracted(kind: str, text: str, expected: str) -> Score:
+    """Case and notation are ignored: `c` is C, `1,250` is 1250 and `062` is 62. Any other text is a wrong answer."""
+    answer = plain_value(kind, text) or " ".join(text[:STATEMENT_CHARS].casefold().split())
+    return compare(answer, read_expected(kind, expected))
+
+
+def compare(answer: str, gold: str) -> Score:
+    if answer == gold:
+        return Score(score=1.0, passed=True, reason=f"answered {answer}", answer=answer)
+    return Score(score=0.0, passed=False, reason=f"answered {answer}, expected {gold}", answer=answer)

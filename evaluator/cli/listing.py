@@ -1,0 +1,36 @@
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evaluator.metrics.base import Metric
+    from evaluator.suites.base import Suite
+
+
+def list_all() -> None:
+    """Show the suites, each with its metrics."""
+    from evaluator.suites.registry import SUITES
+
+    rows = []
+    for name, suite in SUITES.items():
+        rows.append((name, _summary(suite)))
+        rows += [(f"  {metric.name}", _summary(type(metric))) for metric in _usual_metrics(name, suite)]
+    width = max(len(name) for name, _ in rows)
+    print("\n".join(f"{name:{width}}  {summary}".rstrip() for name, summary in rows))
+
+
+def _usual_metrics(name: str, suite: "type[Suite]") -> "list[Metric]":
+    """None for a suite whose metrics depend on keys that only a job can give."""
+    from pathlib import Path
+
+    from evaluator.errors import InputError
+    from evaluator.job.source import JobSource
+
+    source = JobSource({}, name, Path.cwd())
+    try:
+        return source.validate(suite, {"suite": name}).scorers(source)
+    except InputError:
+        return []
+
+
+def _summary(kind: type) -> str:
+    return (kind.__doc__ or sys.modules[kind.__module__].__doc__ or "").partition("\n")[0]

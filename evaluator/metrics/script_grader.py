@@ -1,0 +1,110 @@
+"""The `cli` grader, with llama-eval's interface: `SCRIPT --answer A --expected B` exits with 0 if A is correct."""
+
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from evaluator.answers import grade
+from evaluator.assets.cache import one_line, write_once
+from evaluator.errors import InputError
+from evaluator.home import cache_folder
+from evaluator.metrics.accuracy import RULES_VERSION, AnswerKind
+from evaluator.metrics.base import Metric
+from evaluator.metrics.script_process import run_script
+from evaluator.metrics.verdicts import failed
+from evaluator.records.case import Case
+from evaluator.records.reasoning import split_reasoning
+from evaluator.records.score import Score
+
+ARGUMENT_CHARS = 30_000
+"""Linux allows one argument 128 KiB, and a character takes up to four bytes."""
+_MOST_SCRIPT_BYTES = 50_000_000
+_SHELL_COULD_NOT_RUN = (126, 127)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Script:
+    """A program with its content, so that it reaches nodes that lack the file."""
+
+    path: Path
+    content: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            if not path.is_file():
+                raise InputError(f"{path}: there is no such file; check `script`")
+            if not os.access(path, os.X_OK):
+                raise InputError(f"{path}: is not executable; run chmod +x on it")
+            if path.stat().st_size > _MOST_SCRIPT_BYTES:
+                raise InputError(f"{path}: is too large to send to workers; give `script` a small one that calls it")
+            return cls(path, path.read_bytes())
+        except OSError as error:
+            raise InputError(f"{path}: cannot read it ({one_line(error)}); check `script`") from error
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    def on_this_node(self) -> Path:
+        """The original where there is one, since it may use the files beside it."""
+        with suppress(OSError):
+            if os.access(self.path, os.X_OK) and self.path.read_bytes() == self.content:
+                return self.path
+        return write_once(cache_folder() / "scripts" / self.digest / self.path.name, self._write)
+
+    def _write(self, copy: Path) -> None:
+        copy.write_bytes(self.content)
+        copy.chmod(0o700)
+
+
+class ScriptGrader(Metric):
+    """Asks a program whether the answer is correct."""
+
+    name = "accuracy"
+
+    def __init__(self, kind: AnswerKind, script: Script, limit_s: float, secrets: Collection[str] = ()) -> None:
+        """`secrets` names variables to withhold, beside those whose names give them away."""
+        self.answer_kind = kind
+        self._script, self._limit_s, self._secrets = script, limit_s, secrets
+        self._program = script.path
+
+    def settings(self) -> dict[str, Any]:
+        return {"grader": "cli", "kind": self.answer_kind, "script": self._script.digest, "rules": RULES_VERSION}
+
+    def warm_up(self) -> None:
+        with suppress(InputError):  # each score then says that the script cannot run
+            self._program = self._script.on_this_node()
+
+    def measure(self, case: Case) -> Score:
+        reply, expected = case.actual_output or "", case.expected_output or ""
+        read = grade(self.answer_kind, reply, expected)
+        answer = read.answer or split_reasoning(reply)[0].replace("\0", "").strip()[-ARGUMENT_CHARS:]
+        command = [str(self._program), "--answer", answer, "--expected", expected]
+        try:
+            status, said = run_script(command, self._environment(), self._limit_s)
+        except subprocess.TimeoutExpired:
+            return failed(f"the script gave no verdict within {self._limit_s:g} s")
+        except OSError as error:
+            return failed(f"the script cannot run ({one_line(error)}); check its #! line")
+        ending = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
+        reason = f"the script {ending}" + (f": {said}" if said else "")
+        if status < 0 or status in _SHELL_COULD_NOT_RUN:
+            return failed(reason)
+        if status and read.answer is None:
+            return Score(status="unparsed", reason=f"{read.reason}, and {reason}")
+        return Score(score=float(status == 0), reason=reason, answer=read.answer)
+
+    def _environment(self) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if name not in self._secrets and not _SECRET_NAME.search(name)
+        }
