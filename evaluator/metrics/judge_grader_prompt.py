@@ -10,8 +10,9 @@ from evaluator.records.case import Message
 NO_ANSWER = "none"
 NOT_A_NUMBER = "other"
 
-_HEAD_CHARS = 1_000
-_TAIL_CHARS = 4_000
+_HEAD_CHARS = 500
+_TAIL_CHARS = 2_500
+"""A judge often shares the server, and so the context, of a model that has just filled it."""
 # Our own tags, and the special tokens with which a reply could end its turn on a llama-server.
 _BREAKS_OUT = re.compile(r"<(?=\s{0,8}/?\s{0,8}(?:reply|question)|[|\uff5c]|/?s>|(?:start|end)_of_turn)", re.IGNORECASE)
 
