@@ -2,5 +2,13 @@ from evaluator.suites.aime import Aime, Aime2025
 from evaluator.suites.base import Suite
 from evaluator.suites.gpqa import Gpqa
 from evaluator.suites.gsm8k import Gsm8k
+from evaluator.suites.instructions import IFBench, IFEval
 
-SUITES: dict[str, type[Suite]] = {"gsm8k": Gsm8k, "aime": Aime, "aime2025": Aime2025, "gpqa": Gpqa}
+SUITES: dict[str, type[Suite]] = {
+    "gsm8k": Gsm8k,
+    "aime": Aime,
+    "aime2025": Aime2025,
+    "gpqa": Gpqa,
+    "ifeval": IFEval,
+    "ifbench": IFBench,
+}

@@ -1,0 +1,81 @@
+"""How many words, names, numbers and marks there are."""
+
+import re
+
+from evaluator.instructions.arguments import Count, Position, Trimmed
+from evaluator.instructions.english.resources import PUNKT
+from evaluator.instructions.rules import Family
+from evaluator.instructions.text import DIGIT_RUN, WORD_RUN, Text, at_least, peel, without_punctuation
+
+RULES = Family()
+
+_CONJUNCTIONS = frozenset(["and", "but", "for", "nor", "or", "so", "yet"])
+_NAMES = frozenset(
+    WORD_RUN.findall("""
+    Abigail Alexander Amelia Andrew Aria Audrey Ava Benjamin Charlotte Chloe Christopher Claire Daniel David Elijah
+    Ella Emma Ethan Gabriel Grace Hannah Harper Isabella Jackson Jacob Jonathan Joseph Layla Leo Liam Lily Lucas Mason
+    Matthew Mia Nathan Nicholas Noah Nora Olivia Owen Penelope Ryan Samuel Scarlett Sophia Stella Thomas Victoria Zoe
+    """)
+)
+_PRONOUNS = frozenset(
+    WORD_RUN.findall("""
+    all any anybody anyone anything both each either everybody everyone everything he her hers herself him himself his
+    i it its itself me mine my myself neither nobody none nothing our ours ourselves she some somebody someone
+    something that their theirs them themselves these they this those us we what whatever which whichever who whoever
+    whom whomever whose you your yours yourself yourselves
+    """)
+)
+_JAPANESE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]")
+
+
+@RULES.add("count:word_count_range")
+def word_count_range(text: Text, min_words: Count, max_words: Count) -> bool:
+    return min_words <= len(WORD_RUN.findall(text)) <= max_words
+
+
+@RULES.add("count:unique_word_count")
+def unique_word_count(text: Text, N: Count) -> bool:
+    return len({peel(chunk) for chunk in set(text.lower().split())}) >= N
+
+
+@RULES.add("count:conjunctions")
+def conjunctions(text: Text, small_n: Count) -> bool:
+    """Distinct as written: `and`, `And` and `and,` are three."""
+    return sum(peel(chunk).lower() in _CONJUNCTIONS for chunk in set(text.split())) >= small_n
+
+
+@RULES.add("count:person_names")
+def person_names(text: Text, N: Count) -> bool:
+    return len(_NAMES.intersection(WORD_RUN.findall(text))) >= N
+
+
+@RULES.add("count:numbers")
+def numbers(text: Text, N: Count) -> bool:
+    return len(DIGIT_RUN.findall(without_punctuation(text))) == N
+
+
+@RULES.add("count:punctuation")
+def punctuation(text: Text) -> bool:
+    if not any(interrobang in text for interrobang in ("?!", "!?", "‽")):
+        return False
+    rest = text.replace("?!" if "?!" in text else "!?", "", 1)
+    return all(mark in rest for mark in ".,!?;:")
+
+
+@RULES.add("count:words_japanese")
+def words_japanese(text: Text, N: Position) -> bool:
+    return all(not word or word.isdigit() or _JAPANESE.search(word) for word in map(peel, text.split()[N - 1 :: N]))
+
+
+@RULES.add("count:pronouns", PUNKT)
+def pronouns(text: Text, N: Count) -> bool:
+    return at_least(N, filter(_PRONOUNS.__contains__, text.parser.tokens(text.replace("/", " ").lower())))
+
+
+@RULES.add("count:keywords_multiple")
+def keywords_multiple(
+    text: Text, keyword1: Trimmed, keyword2: Trimmed, keyword3: Trimmed, keyword4: Trimmed, keyword5: Trimmed
+) -> bool:
+    lowered = text.lower()
+    wanted = {1: keyword1, 2: keyword2, 3: keyword3, 5: keyword4, 7: keyword5}
+    return all(lowered.count(keyword.lower()) == times for times, keyword in wanted.items())

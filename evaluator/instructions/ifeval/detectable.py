@@ -1,0 +1,69 @@
+"""Content and formats that can be spotted: placeholders, postscripts, bullets, sections, JSON and titles."""
+
+import json
+import re
+from itertools import chain
+
+from evaluator.instructions.arguments import Count, Trimmed
+from evaluator.instructions.rules import Family
+from evaluator.instructions.text import Text, at_least
+
+RULES = Family()
+
+# An unclosed bracket takes the rest of its line, so that the line is read only once.
+_BRACKETED = re.compile(r"\[[^\]\n]*(\]?)")
+_POSTSCRIPTS = {"P.S.": r"p\.\s?s\.", "P.P.S": r"p\.\s?p\.\s?s"}
+# A lone star takes the next line with it.
+_STAR_LINE = re.compile(r"^[^\S\n]*+\*[^*].*", re.MULTILINE)
+_DASH_LINE = re.compile(r"^[^\S\n]*+-", re.MULTILINE)
+_HIGHLIGHTS = re.compile(r"\*([^\n*]*+)\*"), re.compile(r"\*\*([^\n*]*+)\*\*")
+
+
+@RULES.add("detectable_content:number_placeholders")
+def number_placeholders(text: Text, num_placeholders: Count) -> bool:
+    return _BRACKETED.findall(text).count("]") >= num_placeholders
+
+
+@RULES.add("detectable_content:postscript")
+def postscript(text: Text, postscript_marker: Trimmed) -> bool:
+    pattern = _POSTSCRIPTS.get(postscript_marker) or re.escape(postscript_marker.lower())
+    return re.search(pattern, text.lower()) is not None
+
+
+@RULES.add("detectable_format:number_bullet_lists")
+def number_bullet_lists(text: Text, num_bullets: Count) -> bool:
+    return len(_STAR_LINE.findall(text)) + len(_DASH_LINE.findall(text)) == num_bullets
+
+
+@RULES.add("detectable_format:constrained_response")
+def constrained_response(text: Text) -> bool:
+    return any(f"My answer is {answer}." in text for answer in ("yes", "no", "maybe"))
+
+
+@RULES.add("detectable_format:number_highlighted_sections")
+def number_highlighted_sections(text: Text, num_highlights: Count) -> bool:
+    insides = chain.from_iterable(pattern.findall(text) for pattern in _HIGHLIGHTS)
+    return at_least(num_highlights, filter(str.strip, insides))
+
+
+@RULES.add("detectable_format:multiple_sections")
+def multiple_sections(text: Text, section_spliter: Trimmed, num_sections: Count) -> bool:
+    return at_least(num_sections, re.finditer(rf"{re.escape(section_spliter)}\s?\d+", text))
+
+
+@RULES.add("detectable_format:json_format")
+def json_format(text: Text) -> bool:
+    body = text.strip()
+    for fence in ("```json", "```Json", "```JSON", "```"):
+        body = body.removeprefix(fence)
+    try:
+        json.loads(body.removesuffix("```").strip())
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+@RULES.add("detectable_format:title")
+def title(text: Text) -> bool:
+    spans = (line.partition("<<")[2].rpartition(">>")[0] for line in text.split("\n") if "<<" in line)
+    return any(span.lstrip("<").rstrip(">").strip() for span in spans)
