@@ -2,6 +2,7 @@
 
 import random
 import re
+import threading
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +17,7 @@ _TRIALS = 7
 _DRAWS_BETWEEN_CHECKS = 5
 _LATIN = re.compile("[A-z]+")
 _SPACES = re.compile("  +")
+_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class _Profiles:
 
 def detect_language(text: str) -> str | None:
     """None for text with no usable letters."""
-    known = profiles()
+    with _LOADING:  # or each thread would build its own 40 MB
+        known = _profiles()
     grams = _known_grams(_letters(text), known)
     if not grams:
         return None
@@ -44,7 +47,7 @@ def detect_language(text: str) -> str | None:
 
 
 @cache
-def profiles() -> _Profiles:
+def _profiles() -> _Profiles:
     factory = DetectorFactory()
     factory.load_profile(PROFILES_DIRECTORY)
     by_gram = {
@@ -91,7 +94,8 @@ def _trial(grams: list[int], known: _Profiles, draws: random.Random) -> NDArray[
             return chances
         drawn = [draws.choice(grams) for _ in range(_DRAWS_BETWEEN_CHECKS)]
         chances *= (known.frequencies.take(drawn, axis=0) + smoothing).prod(axis=0)
-    return chances / chances.sum()
+    chances /= chances.sum()
+    return chances
 
 
 def _code_points(text: str) -> NDArray[np.uint32]:

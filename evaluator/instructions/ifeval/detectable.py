@@ -43,7 +43,7 @@ def constrained_response(text: Text) -> bool:
 @RULES.add("detectable_format:number_highlighted_sections")
 def number_highlighted_sections(text: Text, num_highlights: Count) -> bool:
     insides = chain.from_iterable(pattern.findall(text) for pattern in _HIGHLIGHTS)
-    return at_least(num_highlights, filter(str.strip, insides))
+    return at_least(num_highlights, (inside for inside in insides if inside.strip()))
 
 
 @RULES.add("detectable_format:multiple_sections")

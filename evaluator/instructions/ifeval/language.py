@@ -28,4 +28,5 @@ def english_lowercase(text: Text) -> bool:
 
 @RULES.add("change_case:capital_word_frequency", PUNKT)
 def capital_word_frequency(text: Text, capital_frequency: Count, capital_relation: Relation) -> bool:
-    return capital_relation.holds(at_least(capital_frequency, filter(str.isupper, text.tokens())))
+    capitals = filter(str.isupper, text.tokens())
+    return capital_relation.holds(at_least(capital_frequency, capitals))
