@@ -31,7 +31,7 @@ class Listener(Protocol):
 @dataclass(frozen=True)
 class Recipe:
     factory: Callable[[], Any]
-    setup: bytes = field(repr=False)
+    setup: Any = field(repr=False)
     encode: Callable[[list[Any]], bytes]
     """Makes one message of all that was posted since the last."""
     silence_s: float

@@ -25,4 +25,4 @@ def report(
     except OSError as error:
         log.warning("report.json is left as it was (%s)", error)
     print(summary.to_json().rstrip() if as_json else format_report(summary))
-    raise typer.Exit(0 if summary.complete else 3)
+    raise typer.Exit(summary.exit_code if summary.complete else 3)

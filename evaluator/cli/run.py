@@ -19,6 +19,8 @@ Out = Annotated[
 ]
 Workers = Annotated[str | None, typer.Option(metavar="N", help="Ray actors: a number, auto, or 0 to run without Ray.")]
 MetricsPort = Annotated[int | None, typer.Option(min=0, max=65535, metavar="PORT", help="Serve Prometheus metrics.")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the gates and results as JUnit XML.")]
+FreeOnly = Annotated[bool, typer.Option("--free-only", help="Skip the metrics that need a judge.")]
 
 
 @with_flags
@@ -30,6 +32,8 @@ def run(
     ] = None,
     out: Out = None,
     workers: Workers = None,
+    free_only: FreeOnly = False,
+    junit: Junit = None,
     metrics_port: MetricsPort = None,
     metrics_host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where the metrics listen.")] = "127.0.0.1",
     metrics_push: Annotated[
@@ -46,6 +50,8 @@ def run(
 ) -> None:
     """Run a job, or resume it. In place of a job file, give --dataset and llama-eval's other flags."""
     source = _source(job, flags, given_flags(context))
+    if free_only:
+        source.data["free_only"] = True
 
     from evaluator.cli.outputs import Outputs
     from evaluator.cli.state_file import check_writable
@@ -57,7 +63,7 @@ def run(
         check_writable(state_file, [Path(each) for each in (job, flags.data, flags.grader_script) if each])
     telemetry = TelemetryOptions(metrics_port, metrics_host, metrics_push, metrics_file)
     outputs = Outputs(out, state_file, verbose, banner=job is None)
-    run_and_exit(source, out, Options(parse_workers(workers), True, telemetry), outputs)
+    run_and_exit(source, out, Options(parse_workers(workers), True, telemetry, junit), outputs)
 
 
 def _source(job: Path | None, flags: Flags, given: list[str]) -> "JobSource":

@@ -62,7 +62,7 @@ class Backlog:
 
     def __init__(self, plan: Plan, model: str | None, order: Order, tables: Tables) -> None:
         self._plan, self._model, self._order, self._tables = plan, model or "", order, tables
-        self.todo = bytearray(order.planned if model else order.steps)
+        self.todo = bytearray(order.planned if model and not plan.rescoring else order.steps)
         self._states: list[dict[str, NDArray[np.int8]]] = []
         self._lacks_score = np.zeros(order.steps, bool)
         self.answered = [self._strike_stored(suite) for suite in range(len(plan.suites))]
@@ -103,7 +103,10 @@ class Backlog:
                 name = each.metric.name
                 current = rows.filter(pc.and_(pc.equal(rows["metric"], name), pc.equal(rows["config"], each.config)))
                 failed = np.asarray(pc.equal(current["status"], "error"))
-                states[name][self._order.steps_of(index, current)] = np.where(failed, _FAILED, _SCORED)
+                done = np.asarray(pc.not_equal(current["status"], "skipped")) | (each.judge_params is None)
+                # Without a judge, nothing better can be had than the error that is stored.
+                failed = failed & (each.judge_params is not None or each.metric.kind != "judge")
+                states[name][self._order.steps_of(index, current)] = np.where(failed, _FAILED, _SCORED * done)
         for state in states.values():
             self._lacks_score[answered[state[answered] != _SCORED]] = True
         self._states.append(states if self._lacks_score[answered].any() else {})

@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from evaluator.engine.plan import ModelPlan, Plan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan
 from evaluator.engine.resume import model_identity, server_defaults
 from evaluator.errors import InputError
 from evaluator.records.call import Reply

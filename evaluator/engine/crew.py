@@ -114,9 +114,8 @@ class Crew:
     def identify(self, lease: Lease) -> Row:
         lease = lease.owner or lease
         suite = self._plan.suites[lease.suite]
-        return identify(
-            lease.lane.model.name, suite.name, suite.spool.case(lease.position), lease.position, lease.repeat
-        )
+        case = stored_case(lease.answer.row) if isinstance(lease.answer, Unscored) else suite.spool.case(lease.position)
+        return identify(lease.lane.model.name, suite.name, case, lease.position, lease.repeat)
 
     def stored_answer(self, lease: Lease) -> Unscored | None:
         if isinstance(lease.answer, bytes):

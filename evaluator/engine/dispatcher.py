@@ -13,6 +13,7 @@ from evaluator.engine.lanes import Issued, Lane, Lease
 from evaluator.engine.plan import Plan
 from evaluator.limits.quota import Demand
 from evaluator.limits.replicas import Replica
+from evaluator.records.call import Reply
 from evaluator.worker.messages import Grant, JudgeAsk, Permit, Recall
 
 _STANDBY_COVER_S = 0.05
@@ -105,6 +106,9 @@ class Dispatcher:
         channel, step = lane.channel, lane.backlog.head
         if lane.leased >= _SPARE_LEASES + (_MOST_STANDBYS_A_SLOT + 1) * channel.concurrency.limit:
             return "workers"
+        if lane.model.offline:
+            self._assign_without_a_call(lane, None)
+            return None
         cache = self.cache
         if cache and lane.looked_up != step and cache.covers(lane.model) and self._serve_from_cache(lane, cache):
             return None
@@ -136,11 +140,14 @@ class Dispatcher:
         lane.looked_up = step = lane.backlog.head
         lane.cache_key = cache.key(lane.number, *self._order.locate(step))
         if reply := cache.get(lane.cache_key):
-            lease = self.crew.lease(lane, step)
-            self.funding.skip(lane)
-            lane.backlog.advance()
-            self.crew.assign(lease, self.crew.least_busy(), cached=reply)
+            self._assign_without_a_call(lane, reply)
         return reply is not None
+
+    def _assign_without_a_call(self, lane: Lane, cached: Reply | None) -> None:
+        lease = self.crew.lease(lane, lane.backlog.head)
+        self.funding.skip(lane)
+        lane.backlog.advance()
+        self.crew.assign(lease, self.crew.least_busy(), cached=cached)
 
     def _short_of_standbys(self, lane: Lane, now: float) -> str | None:
         """Against a quick server, a slot would idle for much of its time while its next permit is fetched."""

@@ -1,10 +1,11 @@
 """The loop that runs from the first permit to the last row."""
 
 import asyncio
-import pickle
 import threading
 import time
 from decimal import Decimal
+
+import cloudpickle
 
 from cluster.hosts import Host, LostError
 from cluster.pool import Pool, Recipe
@@ -15,7 +16,7 @@ from evaluator.engine.intake import Intake
 from evaluator.engine.plan import Plan
 from evaluator.errors import RunError
 from evaluator.store.run_writer import RunWriter
-from evaluator.worker.messages import Assignment, Halt, Route, Setup, encode_orders
+from evaluator.worker.messages import Assignment, Halt, Parcel, Route, Setup, encode_orders
 from evaluator.worker.worker import Worker
 
 _TICK_S = 0.025
@@ -38,7 +39,8 @@ class Driver:
     async def run(self, host: Host) -> None:
         """Return when the work is done or `stop` is set, with every row in the journal. Call `release` afterwards."""
         fleet = Fleet(self._plan, self.dispatcher.lanes, host)
-        recipe = Recipe(Worker, pickle.dumps(self._setup()), encode_orders, self._plan.job.worker_timeout_s)
+        setup = self._setup() if host.in_process else Parcel(self._plan.plugins, cloudpickle.dumps(self._setup()))
+        recipe = Recipe(Worker, setup, encode_orders, self._plan.job.worker_timeout_s)
         self._crew.pool = Pool(host, recipe, self.intake)
         for _ in range(self._crew.seats):
             self._crew.pool.add_seat()
@@ -69,6 +71,7 @@ class Driver:
                 m.tariff,
                 m.endpoint.settings.retries,
                 is_cached(plan, m),
+                m.offline,
             )
             for m in plan.callees
         ]

@@ -1,8 +1,10 @@
 """Turns a job's endpoints into connections, with the usual addresses and key variables as defaults."""
 
+import inspect
 import os
 import re
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -44,7 +46,8 @@ class EndpointPlan:
         self.provider = create_provider(msgspec.structs.replace(self.provider.connection, key=key))
 
 
-def plan_endpoint(name: str, settings: Endpoint, source: JobSource) -> EndpointPlan:
+def plan_endpoint(name: str, settings: Endpoint, source: JobSource, defined: dict[str, Any]) -> EndpointPlan:
+    """`defined` holds what the job's plugins define."""
     place = ("endpoints", name)
     if settings.api not in APIS:
         remedy = f"write api: {VENDORS[settings.api].api} and vendor: {settings.api}" if settings.api in VENDORS else ""
@@ -70,7 +73,7 @@ def plan_endpoint(name: str, settings: Endpoint, source: JobSource) -> EndpointP
             secrets=[*filter(None, values.values()), *_written_secrets(headers, urls)],
             timeout_s=settings.timeout_s,
             stream=settings.stream,
-            options=_options(settings, source),
+            options=_options(settings, source, defined),
         )
         provider = create_provider(connection)
     unset = [variable for variable, value in values.items() if not value and (required or variable != key_variable)]
@@ -96,10 +99,14 @@ def _written_secrets(headers: dict[str, str], urls: list[str]) -> list[str]:
     return [text.split()[-1] for name, text in named if _SECRET_NAME.search(name) and text.strip()]
 
 
-def _options(settings: Endpoint, source: JobSource) -> dict[str, object]:
-    options = settings.model_dump(include={"api_version", "path", "replies"}, exclude_none=True)
+def _options(settings: Endpoint, source: JobSource, defined: dict[str, Any]) -> dict[str, object]:
+    options = settings.model_dump(include={"api_version", "path", "replies", "function"}, exclude_none=True)
     if foreign := [key for key in options if key not in APIS[settings.api].option_names]:
         raise InputError(f"the {settings.api} api has no use for `{foreign[0]}`; remove it")
+    if settings.function:
+        if not inspect.isfunction(function := defined.get(settings.function)):
+            raise InputError(f"no plugin defines a function '{settings.function}'; name its file in `plugins`")
+        options["function"] = f"{function.__module__}:{function.__qualname__}"
     if settings.path and "://" not in settings.path:
         options["path"] = str(source.path(settings.path))
     return APIS[settings.api].prepare_options(options)

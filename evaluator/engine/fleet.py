@@ -11,7 +11,8 @@ from typing import Any
 from cluster.hosts import Handle, Host, LostError, Needs, Node
 from evaluator.engine.dispatcher import Dispatcher
 from evaluator.engine.lanes import Lane
-from evaluator.engine.plan import ModelPlan, Plan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan
 from evaluator.engine.preflight import inspect
 from evaluator.errors import InputError
 from evaluator.job.schema import Server

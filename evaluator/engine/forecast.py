@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.engine.funding import JUDGE_INSTRUCTION_BYTES, WorstCase, worst_cases
+from evaluator.engine.gating import plan_checks
 from evaluator.engine.lanes import tightest
-from evaluator.engine.plan import ModelPlan, Plan, SuitePlan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan, SuitePlan
 from evaluator.engine.sampling import sampling_warnings
 from evaluator.job.schema import Limits, Server
 from evaluator.limits.quota import Demand
@@ -28,6 +30,7 @@ _FEWEST_BYTES_A_TOKEN = 1.5
 
 def forecast(plan: Plan) -> Forecast:
     worst = worst_cases(plan)
+    plan_checks(plan)
     warnings = [*plan.warnings, *_missing_things(plan), *asyncio.run(_ask_own_servers(plan))]
     sizes = [np.array([suite.spool.prompt_bytes(n) for n in range(len(suite.spool))]) for suite in plan.suites]
     estimates: dict[ModelPlan, list[Estimate]] = defaultdict(list)

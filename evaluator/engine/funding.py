@@ -6,7 +6,8 @@ from decimal import Decimal
 
 from evaluator.engine.backlog import Order
 from evaluator.engine.lanes import Issued, Lane, Lease
-from evaluator.engine.plan import ModelPlan, Plan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan
 from evaluator.limits.budget import ZERO, Budget
 from evaluator.pricing.tariffs import Rates, storable
 

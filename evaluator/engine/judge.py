@@ -7,7 +7,7 @@ from evaluator.metrics.base import JudgeMetric, Metric, config_tag
 from evaluator.providers.base import Provider
 from evaluator.worker.messages import Scorer
 
-DEFAULT_MAX_TOKENS = 1024
+JUDGE_DEFAULTS = {"max_tokens": 1024}
 
 
 def scorer_for(metric: Metric, provider: Provider | None, model: str, given: dict[str, Any]) -> Scorer:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from evaluator.engine.backlog import Backlog, Unscored
-from evaluator.engine.plan import ModelPlan, Plan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan
 from evaluator.engine.tally import SuiteTally, Tally
 from evaluator.job.schema import Limits, Server
 from evaluator.limits.budget import ZERO

@@ -12,11 +12,14 @@ from pathlib import Path
 
 import uvloop
 
+from evaluator.engine.gating import plan_checks
 from evaluator.engine.plan import make_plan
+from evaluator.engine.rescoring import make_rescoring_plan
 from evaluator.engine.sitting import Options, Sitting
 from evaluator.job.source import JobSource
 from evaluator.report.model import Report
-from evaluator.store.folder import Folder
+from evaluator.report.stored import StoredRun
+from evaluator.store.folder import Folder, require_writable
 from evaluator.store.run_writer import RunWriter
 
 log = logging.getLogger("evaluator")
@@ -30,7 +33,13 @@ def launch(
     announce: Callable[[Report], None] = lambda report: None,
 ) -> Report | None:
     """Ctrl-C and SIGTERM set `stop`. None means that it was set before the run began."""
-    with closing(make_plan(source)) as plan:
+    if options.junit:
+        require_writable(options.junit)
+    planned = (
+        make_rescoring_plan(source, StoredRun.open(out).manifest) if options.rescore and out else make_plan(source)
+    )
+    with closing(planned) as plan:
+        plan.checks = plan_checks(plan)
         folder = Folder(out or _new_folder(plan.name))
         if folder.local and "working_dir_files" in folder.local.resolve().parts:
             plan.warnings.append(

@@ -1,9 +1,7 @@
 """Checks a job and expands it into models and suites, before any call is made."""
 
-import itertools
-import json
+import copy
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,21 +9,26 @@ from urllib.parse import quote
 
 import msgspec
 
-from evaluator.engine.endpoints import BUILT_IN, EndpointPlan, plan_endpoint
-from evaluator.engine.judge import DEFAULT_MAX_TOKENS, scorer_for
+from evaluator.engine.endpoints import EndpointPlan, plan_endpoint
+from evaluator.engine.judge import JUDGE_DEFAULTS, scorer_for
+from evaluator.engine.models import ModelPlan, expand_model, judge_model, offline_model
 from evaluator.errors import InputError, suggest
-from evaluator.job.schema import Endpoint, Job, Model, Params
+from evaluator.job.schema import Job
 from evaluator.job.source import JobSource, Place
-from evaluator.pricing.tariffs import Free, JobPrice, ListPrice, Tariff, Unknown
-from evaluator.providers.base import Connection
-from evaluator.providers.registry import create_provider
-from evaluator.records.call import ServerFacts
+from evaluator.metrics.base import JudgeMetric, Metric
+from evaluator.metrics.define import Definition
+from evaluator.metrics.registry import METRICS, create_from
+from evaluator.plugins import Plugin
 from evaluator.records.case import Case
+from evaluator.store.manifest import Check
 from evaluator.suites.base import Suite
 from evaluator.suites.registry import SUITES
-from evaluator.suites.spool import Spool
+from evaluator.suites.spool import Spool, Unread
 from evaluator.worker.messages import Scorer
 
+RECORDED = "recorded"
+"""The model's name in a job that has none."""
+OWN_CASES = "cases"
 MAX_MODELS = 2_000
 MAX_SAMPLES = 200_000_000
 _LONGEST_FOLDER_NAME = 240
@@ -36,7 +39,7 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 class SuitePlan:
     name: str
     suite: Suite
-    spool: Spool
+    spool: Spool | Unread
     scorers: list[Scorer]
     samples: int
     """For each model."""
@@ -58,27 +61,6 @@ class SuitePlan:
         return msgspec.msgpack.encode(self.case(position, repeat)) if self.suite.varies else self.spool.packed(position)
 
 
-@dataclass(eq=False)
-class ModelPlan:
-    name: str
-    place: Place
-    spec: Model
-    grid: dict[str, Any]
-    endpoint: EndpointPlan
-    tariff: Tariff
-    weights: str | None
-    """Where a managed model's weights are."""
-    params: list[dict[str, Any]]
-    """For each suite."""
-    fingerprint: str | None = None
-    facts: dict[str, ServerFacts] = field(default_factory=dict)
-    """What each replica says of itself, once it has been asked."""
-
-    @property
-    def wire_model(self) -> str:
-        return self.spec.model or self.spec.name
-
-
 @dataclass
 class Plan:
     name: str
@@ -89,6 +71,12 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     judge: ModelPlan | None = None
     """Set if some metric needs it."""
+    endpoints: dict[str, EndpointPlan] = field(default_factory=dict)
+    plugins: list[Plugin] = field(default_factory=list)
+    definitions: dict[str, Any] = field(default_factory=dict)
+    """What the plugins define, by name."""
+    checks: list[Check] = field(default_factory=list)
+    rescoring: bool = False
 
     @property
     def callees(self) -> list[ModelPlan]:
@@ -99,73 +87,92 @@ class Plan:
     def samples(self) -> int:
         return len(self.models) * sum(suite.samples for suite in self.suites)
 
+    def adopt_judge(self, judge: ModelPlan | None) -> None:
+        if judge and any(suite.judge_calls for suite in self.suites):
+            self.judge = judge
+            self.warnings += judge.warnings
+
     def close(self) -> None:
         for suite in self.suites:
             suite.spool.close()
 
 
 def make_plan(source: JobSource) -> Plan:
-    job = source.validate(Job, source.data)
-    plan = Plan(job.name or Path(source.label).stem, job, source)
-    suites = [_suite(source, index, entry) for index, entry in enumerate(job.suites)]
-    _check_names(source, "suites", [(("suites", index), suite.label) for index, suite in enumerate(suites)])
-    endpoints = {name: plan_endpoint(name, settings, source) for name, settings in job.endpoints.items()}
+    plan, suites, judge = begin_plan(source)
+    job = plan.job
+    inherited = [suite.default_params | job.params.given() | suite.params.given() for _, suite in suites]
     for index, spec in enumerate(job.models):
-        for model in _expand(plan, ("models", index), spec, endpoints, suites):
+        for model in expand_model(source, ("models", index), spec, plan.endpoints, inherited):
             plan.models.append(model)
+            plan.warnings.extend(dict.fromkeys(model.warnings))
             if len(plan.models) > MAX_MODELS:
                 raise source.error(model.place, f"a job may hold {MAX_MODELS:,} models, grids included; split it")
     _check_names(source, "models", [(model.place, model.name) for model in plan.models])
-    judge = _judge(plan, endpoints, len(suites))
+    plan.models = plan.models or [offline_model(RECORDED, len(suites))]
     try:
-        for index, suite in enumerate(suites):
+        for index, suite in suites:
+            scorers = plan_scorers(plan, index, suite, judge)
             with source.at("suites", index):
-                plan.suites.append(_load(plan, suite, judge))
-        plan.judge = judge if any(suite.judge_calls for suite in plan.suites) else None
+                path = source.path(suite.path) if suite.path and "://" not in suite.path else None
+                spool = Spool(suite, path, job.seed, answered=not job.models)
+            samples = suite.samples or len(spool) * (suite.repeats or job.repeats)
+            plan.suites.append(SuitePlan(suite.label, suite, spool, scorers, samples, job.seed))
         if plan.samples > MAX_SAMPLES:
             raise source.error([], f"has {plan.samples:,} samples, and a run may hold {MAX_SAMPLES:,}; split it")
     except BaseException:
         plan.close()
         raise
+    plan.adopt_judge(judge)
     return plan
 
 
-def _load(plan: Plan, suite: Suite, judge: ModelPlan | None) -> SuitePlan:
-    job = plan.job
-    given = {"max_tokens": DEFAULT_MAX_TOKENS} | (job.judge.params.given() if job.judge else {})
+def begin_plan(source: JobSource) -> tuple[Plan, list[tuple[int, Suite]], ModelPlan | None]:
+    """A plan with no models or cases yet; the suites, each with its place in the job's list; and the judge."""
+    job = source.validate(Job, source.data)
+    plan = Plan(job.name or Path(source.label).stem, job, source)
+    for index, written in enumerate(job.plugins):
+        with source.at("plugins", index):
+            plan.plugins.append(Plugin.read(source.path(written)))
+            plan.definitions |= vars(plan.plugins[-1].load())
+    suites = [(index, each) for index, entry in enumerate(job.suites) for each in _suites(plan, index, entry)]
+    _check_names(source, "suites", [(("suites", index), suite.label) for index, suite in suites])
+    plan.endpoints = {name: plan_endpoint(name, each, source, plan.definitions) for name, each in job.endpoints.items()}
+    judge = judge_model(source, job.judge, plan.endpoints, len(suites)) if job.judge and not job.free_only else None
+    return plan, suites, judge
+
+
+def plan_scorers(plan: Plan, index: int, suite: Suite, judge: ModelPlan | None) -> list[Scorer]:
+    source, job = plan.source, plan.job
+    known = METRICS | {each.id: each for each in plan.definitions.values() if isinstance(each, Definition)}
+    with source.at("suites", index):
+        metrics = suite.scorers(source)
+    for number, config in enumerate(suite.metrics):
+        with source.at("suites", index, "metrics", number):
+            metrics.append(copy.copy(config) if isinstance(config, Metric) else create_from(known, config))
+            if any(metrics[-1].name == other.name for other in metrics[:-1]):
+                raise InputError(f"two metrics are called '{metrics[-1].name}'; give one a `name` of its own")
+    if not metrics:
+        raise source.error(("suites", index), "has nothing to score with; add `metrics`, such as [exact_match]")
+    if judge is None and (needy := [metric for metric in metrics if isinstance(metric, JudgeMetric)]):
+        if suite.needs_a_judge and not job.free_only:
+            raise source.error(("suites", index), "its grader needs a judge; add judge: {endpoint: ..., model: ...}")
+        for metric in needy:
+            metric.why_unjudged = "only free metrics were asked for" if job.free_only else metric.why_unjudged
+            plan.warnings.append(f"{suite.label}: {metric.name} is skipped, as {metric.why_unjudged}")
+    given = JUDGE_DEFAULTS | (job.judge.params.given() if job.judge else {})
     provider, model = (judge.endpoint.provider, judge.wire_model) if judge else (None, "")
-    scorers = [scorer_for(metric, provider, model, given) for metric in suite.scorers(plan.source)]
-    if judge is None and (needy := [each.metric.name for each in scorers if each.metric.kind == "judge"]):
-        if suite.needs_a_judge:
-            raise InputError("its grader needs a judge; add judge: {endpoint: ..., model: ...} to the job")
-        plan.warnings.append(f"{suite.label}: {', '.join(needy)} will be skipped, as the job names no judge")
-    spool = Spool(suite, plan.source.path(suite.path) if suite.path else None, job.seed)
-    samples = suite.samples or len(spool) * (suite.repeats or job.repeats)
-    return SuitePlan(suite.label, suite, spool, scorers, samples, job.seed)
+    return [scorer_for(metric, provider, model, given) for metric in metrics]
 
 
-def _judge(plan: Plan, endpoints: dict[str, EndpointPlan], suites: int) -> ModelPlan | None:
-    """The job's `params` are for the models under test, and do not reach it."""
-    if (judge := plan.job.judge) is None:
-        return None
-    spec = Model(name="judge", endpoint=judge.endpoint, model=judge.model, price=judge.price, limits=judge.limits)
-    endpoint = _endpoint_for(plan.source, ["judge"], spec, endpoints)
-    given = {"max_tokens": DEFAULT_MAX_TOKENS} | judge.params.given()
-    params = {key: value for key, value in given.items() if value is not None}
-    with plan.source.at("judge"):
-        plan.warnings += [f"the judge: {text}" for text in endpoint.provider.check(judge.model, params)]
-    return ModelPlan(
-        f"(judge) {judge.model}", ["judge"], spec, {}, endpoint, _tariff(spec, endpoint), None, [params] * suites
-    )
-
-
-def _suite(source: JobSource, index: int, entry: dict[str, Any]) -> Suite:
-    if "suite" not in entry:
-        raise source.error(("suites", index), f"the key 'suite' is missing; add it, with one of: {', '.join(SUITES)}")
-    kind = str(entry["suite"])
-    if kind not in SUITES:
-        raise source.error(("suites", index, "suite"), f"unknown suite '{kind}'; {suggest(kind, SUITES)}")
-    return source.validate(SUITES[kind], entry, "suites", index)
+def _suites(plan: Plan, index: int, entry: dict[str, Any]) -> list[Suite]:
+    source = plan.source
+    own = {name: each for name, each in plan.definitions.items() if isinstance(each, type) and issubclass(each, Suite)}
+    known, kind = SUITES | own, str(entry.get("suite", OWN_CASES))
+    if kind not in known:
+        raise source.error(("suites", index, "suite"), f"unknown suite '{kind}'; {suggest(kind, known)}")
+    suite = source.validate(known[kind], {"suite": kind} | entry, "suites", index)
+    with source.at("suites", index):
+        return suite.expand(source)
 
 
 def _check_names(source: JobSource, what: str, named: list[tuple[Place, str]]) -> None:
@@ -179,63 +186,3 @@ def _check_names(source: JobSource, what: str, named: list[tuple[Place, str]]) -
             raise source.error(place, f"Parquet readers take the name '{name}' for a missing value; choose another")
         if len(quote(name, safe="")) > _LONGEST_FOLDER_NAME:
             raise source.error(place, f"the name '{name[:40]}…' is too long for a folder; shorten it")
-
-
-def _expand(
-    plan: Plan, place: Place, spec: Model, endpoints: dict[str, EndpointPlan], suites: list[Suite]
-) -> Iterator[ModelPlan]:
-    source = plan.source
-    weights = spec.gguf and (spec.gguf if "://" in spec.gguf else str(source.path(spec.gguf)))
-    for key, listed in spec.grid.items():
-        if len(set(map(_spell, listed))) < len(listed):
-            raise source.error((*place, "grid", key), "lists the same value twice; keep one")
-    for values in itertools.product(*spec.grid.values()):
-        point = dict(zip(spec.grid, values, strict=True))
-        checked = source.validate(Params, point, *place, "grid").given()
-        # A count is one model whether it is written 40 or 40.0.
-        point |= {key: value for key, value in checked.items() if isinstance(value, int)}
-        name = spec.name + (f"[{','.join(f'{k}={_spell(v)}' for k, v in point.items())}]" if point else "")
-        own = spec.params.given() | checked
-        layered = [plan.job.params.given() | suite.params.given() | own for suite in suites]
-        params = [{key: value for key, value in layer.items() if value is not None} for layer in layered]
-        endpoint = _endpoint_for(source, place, spec, endpoints)
-        wire_model = spec.model or spec.name
-        with source.at(*place):
-            warnings = [f"{name}: {text}" for each in params for text in endpoint.provider.check(wire_model, each)]
-        plan.warnings.extend(dict.fromkeys(warnings))
-        yield ModelPlan(name, place, spec, point, endpoint, _tariff(spec, endpoint), weights, params)
-
-
-def _spell(value: Any) -> str:
-    return value if isinstance(value, str) and value.isprintable() else json.dumps(value, separators=(",", ":"))
-
-
-def _endpoint_for(source: JobSource, place: Place, spec: Model, endpoints: dict[str, EndpointPlan]) -> EndpointPlan:
-    if spec.endpoint is None:
-        # The points of a grid share one server. No job can name this key, as names hold no line breaks.
-        return endpoints.setdefault(
-            f"\n{place}",
-            EndpointPlan(spec.name, Endpoint(api="llamacpp"), [], create_provider(Connection(api="llamacpp"))),
-        )
-    if spec.endpoint not in endpoints:
-        if spec.endpoint not in BUILT_IN:
-            known = [name for name in [*endpoints, *BUILT_IN] if name.isprintable()]
-            is_address = "://" in spec.endpoint
-            remedy = "define it under `endpoints` and give its name" if is_address else suggest(spec.endpoint, known)
-            raise source.error((*place, "endpoint"), f"no endpoint has this name; {remedy}")
-        endpoints[spec.endpoint] = plan_endpoint(
-            spec.endpoint, Endpoint.model_validate(BUILT_IN[spec.endpoint]), source
-        )
-    return endpoints[spec.endpoint]
-
-
-def _tariff(spec: Model, endpoint: EndpointPlan) -> Tariff:
-    if spec.price:
-        return JobPrice(spec.price)
-    if endpoint.provider.self_hosted:
-        return Free()
-    if endpoint.vendor and endpoint.vendor.price_id:
-        listed = ListPrice(endpoint.vendor.price_id, spec.model or spec.name)
-        if listed.matched_model():
-            return listed
-    return Unknown()

@@ -6,7 +6,8 @@ import time
 
 import aiohttp
 
-from evaluator.engine.plan import ModelPlan, Plan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan
 from evaluator.providers.http import open_session
 from evaluator.records.call import Failure, Fault, ServerFacts
 from evaluator.records.location import public_location

@@ -1,16 +1,19 @@
 """Describes a plan as a manifest, and refuses to mix its answers with stored ones that were asked differently."""
 
+import copy
 import hashlib
 import json
 import platform
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import pyarrow.compute as pc
 
-from evaluator.engine.plan import ModelPlan, Plan, SuitePlan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan, SuitePlan
 from evaluator.errors import InputError
 from evaluator.job.schema import Server
 from evaluator.records.location import public_location
@@ -23,26 +26,65 @@ _PLACEMENT_FLAGS = {
     *("-b", "--batch-size", "-ub", "--ubatch-size", "-sm", "--split-mode", "-ts", "--tensor-split", "-mg"),
     *("--main-gpu", "--mlock", "--no-mmap", "--metrics", "--no-warmup", "-v", "--verbose"),
 }
+_ABOUT_SCORING = ("plugins", "judge", "endpoints", "gates", "budget_usd")
 _FROM_THE_SERVER = ("weights", "server defaults")
 
 
 def describe(plan: Plan, earlier: Manifest | None) -> Manifest:
+    sitting = _next_sitting(earlier)
+    if plan.rescoring:
+        assert earlier
+        return _rescored(plan, earlier, sitting)
     cells = [_cell(plan, model, index, suite) for model in plan.models for index, suite in enumerate(plan.suites)]
-    versions = {"fleet-evaluator": __version__, "python": platform.python_version()}
-    versions |= {package: version(package) for package in ("ray", "pyarrow", "genai-prices")}
-    sittings = earlier.sittings if earlier else []
     manifest = Manifest(
         name=plan.name,
         job=_public_job(plan),
         models={model.name: describe_model(model) for model in plan.models},
         cells=cells,
-        sittings=[*sittings, Sitting(number=len(sittings) + 1, started_at=datetime.now(UTC), versions=versions)],
-        judge=describe_model(plan.judge) | {"params": plan.judge.params[0]} if plan.judge else None,
+        sittings=[*(earlier.sittings if earlier else []), sitting],
+        job_file=str(plan.source.folder / Path(plan.source.label).name) if plan.source.content else None,
+        job_folder=str(plan.source.folder),
+        checks=plan.checks,
+        judge=_describe_judge(plan),
         budget_usd=plan.job.budget_usd,
     )
     if earlier:
         _carry_over(manifest, earlier)
     return manifest
+
+
+def _next_sitting(earlier: Manifest | None) -> Sitting:
+    versions = {"fleet-evaluator": __version__, "python": platform.python_version()}
+    versions |= {package: version(package) for package in ("ray", "pyarrow", "genai-prices")}
+    return Sitting(number=len(earlier.sittings) + 1 if earlier else 1, started_at=datetime.now(UTC), versions=versions)
+
+
+def _rescored(plan: Plan, earlier: Manifest, sitting: Sitting) -> Manifest:
+    """All stays as it was asked, and the metrics that the job no longer names stay in the report."""
+    manifest = copy.deepcopy(earlier)
+    tags = {suite.name: {each.metric.name: each.config for each in suite.scorers} for suite in plan.suites}
+    for cell in manifest.cells:
+        cell.metrics |= tags.get(cell.suite, {})
+    stored = {(cell.model, cell.suite) for cell in manifest.cells if cell.in_job}
+    manifest.checks = [check for check in plan.checks if (check.model, check.suite) in stored]
+    named = {suite.get("name") or suite["suite"]: suite for suite in _public_job(plan)["suites"]}
+    manifest.job["suites"] = [named.get(old.get("name") or old["suite"], old) for old in manifest.job["suites"]]
+    manifest.job |= {key: value for key, value in _public_job(plan).items() if key in _ABOUT_SCORING}
+    manifest.budget_usd, manifest.judge = plan.job.budget_usd, _describe_judge(plan) or earlier.judge
+    manifest.sittings.append(sitting)
+    return manifest
+
+
+def _describe_judge(plan: Plan) -> dict[str, Any] | None:
+    return describe_model(plan.judge) | {"params": plan.judge.params[0]} if plan.judge else None
+
+
+def keep_judged_scores(plan: Plan, earlier: Manifest) -> None:
+    """A sitting without a judge must not replace paid verdicts with skips."""
+    for suite in plan.suites:
+        for scorer in (each for each in suite.scorers if each.judge_params is None):
+            tags = (cell.metrics.get(scorer.metric.name, "") for cell in earlier.cells if cell.suite == suite.name)
+            scorer.config = next((tag for tag in tags if tag.startswith(f"{scorer.config}-")), scorer.config)
 
 
 def check_unchanged(manifest: Manifest, earlier: Manifest, tables: Tables, folder: str) -> None:
@@ -82,7 +124,7 @@ def model_identity(model: ModelPlan) -> dict[str, Any]:
         "api": model.endpoint.settings.api,
         "vendor": model.endpoint.provider.connection.vendor,
         "model": model.wire_model,
-        "replies, path or api_version": _digest(model.endpoint.provider.connection.options),
+        "endpoint options": _digest(model.endpoint.provider.connection.options),
         "weights": min((facts.weights for facts in model.facts.values() if facts.weights), default=None),
     }
 
@@ -105,7 +147,8 @@ def _cell(plan: Plan, model: ModelPlan, index: int, suite: SuitePlan) -> Cell:
         "prompt": suite.suite.template,
         "data": suite.spool.data_hash,
         "shuffle": suite.suite.shuffle,
-        "seed": plan.job.seed if suite.suite.shuffle or suite.suite.varies else None,
+        "seed": plan.job.seed if suite.suite.shuffle or suite.suite.varies or suite.suite.part else None,
+        "part": suite.suite.part and [suite.suite.part, suite.suite.held_out],
     }
     return Cell(
         model=model.name,
@@ -116,7 +159,7 @@ def _cell(plan: Plan, model: ModelPlan, index: int, suite: SuitePlan) -> Cell:
         params=model.params[index],
         asked=asked,
         metrics={scorer.metric.name: scorer.config for scorer in suite.scorers},
-        description=suite.suite.description(),
+        description=suite.suite.description() | ({"part": suite.suite.part} if suite.suite.part else {}),
     )
 
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from evaluator.engine.plan import ModelPlan, Plan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan
 
 _RANDOM_ONLY = ("top_p", "top_k", "min_p")
 _COMPARED = ("temperature", *_RANDOM_ONLY, "repeat_penalty", "presence_penalty", "frequency_penalty", "max_tokens")

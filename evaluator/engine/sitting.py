@@ -7,7 +7,10 @@ from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
+
+import msgspec
 
 from cluster.hosts import Host, InProcess, LostError, cluster_is_attached
 from cluster.ray_host import RayHost
@@ -22,7 +25,8 @@ from evaluator.engine.driver import Driver
 from evaluator.engine.fleet import binary_of, check_resources, scout_nodes
 from evaluator.engine.funding import Funding, worst_cases
 from evaluator.engine.lanes import build_lanes
-from evaluator.engine.plan import ModelPlan, Plan
+from evaluator.engine.models import ModelPlan
+from evaluator.engine.plan import Plan
 from evaluator.engine.preflight import inspect_servers, require_keys
 from evaluator.engine.progress import show_progress
 from evaluator.engine.sampling import sampling_warnings
@@ -30,7 +34,9 @@ from evaluator.engine.telemetry import Telemetry, TelemetryOptions
 from evaluator.errors import InputError, RunError
 from evaluator.home import cache_folder
 from evaluator.limits.budget import Budget
+from evaluator.report.junit import to_junit
 from evaluator.report.model import Report
+from evaluator.report.stored import StoredRun
 from evaluator.report.summary import summarize
 from evaluator.store.manifest import Manifest
 from evaluator.store.run_writer import REPORT, RunWriter
@@ -49,6 +55,8 @@ class Options:
     """None leaves it to the job."""
     progress: bool = False
     telemetry: TelemetryOptions = field(default_factory=TelemetryOptions)
+    junit: Path | None = None
+    rescore: bool = False
 
 
 class Sitting:
@@ -57,6 +65,8 @@ class Sitting:
         self._cleanup = AsyncExitStack()
         self._host: Host | None = None
         self._logged: set[str] = set()
+        if writer.earlier:
+            resume.keep_judged_scores(plan, writer.earlier)
         self._order = Order(plan)
         names = [None if model is plan.judge else model.name for model in plan.callees]
         self._backlogs = [Backlog(plan, name, self._order, writer.stored) for name in names]
@@ -109,12 +119,13 @@ class Sitting:
         seats = await self._find_hardware()
         manifest = self._describe()
         self._warn()
-        stored = summarize(manifest, writer.stored, writer.folder)
+        stored = summarize(StoredRun(writer.folder, msgspec.structs.replace(manifest, checks=[]), writer.stored))
         lanes = build_lanes(plan, self._backlogs)
-        results = iter(stored.results)
+        results = {(result.model, result.suite): result for result in stored.results}
         for lane in lanes:
             for suite in lane.tally.suites:
-                lane.tally.count_stored(suite, next(results))
+                if result := results.get((lane.model.name, suite.name)):
+                    lane.tally.count_stored(suite, result)
         budget = Budget(plan.job.budget_usd, stored.totals.priced_usd + stored.totals.unconfirmed_usd)
         cached = any(is_cached(plan, model) for model in plan.callees)
         cache = ReplyCache(cache_folder() / "replies.sqlite", plan) if cached else None
@@ -202,6 +213,8 @@ class Sitting:
         if not sitting.interrupted:
             writer.seal()
         with writer.failing_as(RunError):
-            report = summarize(manifest, Tables(writer.folder), writer.folder)
+            report = summarize(StoredRun(writer.folder, manifest, Tables(writer.folder)))
             writer.folder.put(REPORT, report.to_json().encode())
+            if junit := self._options.junit:
+                junit.write_bytes(to_junit(report))
         return report

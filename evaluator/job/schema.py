@@ -118,6 +118,7 @@ class Endpoint(Section):
     stream: bool | None = None
     api_version: str | None = None
     path: str | None = None
+    function: Name | None = None
     replies: Strings | dict[str, str] | None = None
 
     @model_validator(mode="after")
@@ -180,14 +181,34 @@ class Judge(Section):
     cache: bool = True
 
 
+class Gate(Section):
+    model: Name | None = None
+    suite: Name | None = None
+    metric: Name | None = None
+    at_least: Share | None = None
+    max_errors: Annotated[Whole, Field(ge=0)] | None = None
+    baseline: Name | None = None
+    alpha: Annotated[Number, Field(gt=0, lt=0.5)] = 0.05
+    allow_unscored: bool = False
+
+    @model_validator(mode="after")
+    def _demands_something(self) -> Self:
+        if (self.at_least, self.max_errors, self.baseline) == (None, None, None):
+            raise ValueError("demands nothing; add at_least, max_errors or baseline")
+        return self
+
+
 class Job(Section):
     name: Name | None = None
     endpoints: dict[Name, Endpoint] = {}
     params: Params = Params()
-    models: Annotated[list[Model], Field(min_length=1)]
+    plugins: Annotated[list[Name], BeforeValidator(_listed)] = []
+    models: list[Model] = []
     suites: Annotated[list[dict[str, Any]], Field(min_length=1)]
     """Each suite checks its own keys."""
     judge: Judge | None = None
+    free_only: bool = False
+    gates: list[Gate] = []
     repeats: Repeats = 1
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1234
     budget_usd: Money | None = None

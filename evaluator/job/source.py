@@ -108,7 +108,7 @@ def read_job(job: str | Path | Mapping[str, Any]) -> JobSource:
             raise InputError(f"{path}: a job file may hold {MAX_BYTES:,} bytes; keep cases in a file of their own")
         source = JobSource(parse(path, content), str(path), path.absolute().parent, content)
     if not isinstance(source.data, dict):
-        raise InputError(f"{source.label}: a job is a mapping with at least the keys models and suites")
+        raise InputError(f"{source.label}: a job is a mapping with keys such as models and suites")
     _check_extent(source)
     return replace(source, data=_whole_characters(source, source.data, ()))
 

@@ -52,6 +52,7 @@ class Ask(Protocol):
 class JudgeMetric(Metric):
     kind = "judge"
     judge_calls = 1
+    why_unjudged = "no judge is configured"
 
     @abstractmethod
     async def judge(self, case: Case, ask: Ask) -> Score:
@@ -62,10 +63,14 @@ class JudgeMetric(Metric):
         return {"temperature": 0}
 
     def measure(self, case: Case) -> Score:
-        return Score(status="skipped", reason="no judge is configured")
+        return Score(status="skipped", reason=self.why_unjudged)
 
 
 def config_tag(metric: Metric, judge: dict[str, Any] | None = None) -> str:
     """Tags each stored score, so that one made under other settings is made again."""
-    settings = [metric.settings(), float(metric.threshold), judge]
+    own = _digest([metric.settings(), float(metric.threshold)])
+    return f"{own}-{_digest(judge)}" if judge else own
+
+
+def _digest(settings: Any) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True, default=repr).encode()).hexdigest()[:12]

@@ -2,7 +2,7 @@
 
 from evaluator.metrics.base import Ask, JudgeError, JudgeMetric, Metric
 from evaluator.records.case import Case
-from evaluator.records.score import Score
+from evaluator.records.score import NO_REPLY, Score
 
 
 def measure(metric: Metric, case: Case) -> Score:
@@ -16,7 +16,7 @@ async def judge(metric: JudgeMetric, case: Case, ask: Ask) -> Score:
     try:
         return _skipped(metric, case) or _with_verdict(metric, await metric.judge(case, ask))
     except JudgeError as error:
-        return failed(f"the judge gave no reply: {error}")
+        return failed(f"{NO_REPLY}: {error}")
     except (Exception, SystemExit) as error:
         return _raised(error)
 

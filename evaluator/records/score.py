@@ -2,6 +2,9 @@ from typing import Any, Literal
 
 import msgspec
 
+NO_REPLY = "the judge gave no reply"
+"""Begins the reason of a score that a resume may well mend."""
+
 
 class Score(msgspec.Struct, kw_only=True):
     """One metric's verdict on one sample."""

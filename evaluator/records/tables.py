@@ -51,6 +51,7 @@ COLUMNS: dict[str, dict[str, pa.DataType]] = {
         "passed": pa.bool_(),
         "reason": _TEXT,
         "answer": _TEXT,
+        "vote": _TEXT,
         "details": _TEXT,
         "weight": pa.float64(),
         "parts": pa.list_(pa.struct({"name": _TEXT, "passed": pa.bool_()})),

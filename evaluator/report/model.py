@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -55,6 +55,8 @@ class MetricSummary:
     shared_cases: int = 0
     shared_value: float | None = None
     """The value on the cases that every scored model of the suite has, which is the one to compare."""
+    judge_failures: int = 0
+    """The errors in which the judge gave no reply."""
     reasons: dict[str, int] = field(default_factory=dict)
     """The commonest reasons for skips and errors."""
     parts: dict[str, Part] = field(default_factory=dict)
@@ -104,6 +106,7 @@ class Result(Totals):
     suite: str
     description: dict[str, Any]
     in_job: bool
+    complete: bool = False
     metrics: dict[str, MetricSummary] = field(default_factory=dict)
     cost_per_correct_usd: Decimal | None = None
     latency_p50_s: float | None = None
@@ -117,13 +120,25 @@ class Result(Totals):
 
 
 @dataclass(kw_only=True)
+class GateResult:
+    model: str
+    suite: str
+    metric: str
+    rule: str
+    status: Literal["passed", "failed", "unscored"]
+    passed: bool
+    value: float | None
+    reason: str
+
+
+@dataclass(kw_only=True)
 class Report:
     format: int = FORMAT
     name: str
     folder: str
     complete: bool
     exit_code: int
-    gates: list[Any] = field(default_factory=list)
+    gates: list[GateResult]
     stops: list[str]
     warnings: list[str]
     budget_usd: Decimal | None

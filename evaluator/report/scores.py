@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from evaluator.records.score import NO_REPLY
 from evaluator.report.columns import add_money, counts, total
 from evaluator.report.model import Figure, MetricSummary, Part, Repeats, Result
 from evaluator.stats import repeats
@@ -45,7 +46,7 @@ def summarize_metric(
     codes: Counter[str] = Counter()
     parts: dict[str, Part] = {}
     kept = [pa.table({"position": pa.array([], pa.int32())})]
-    wanted = ["position", "score", "passed", "weight", *["answer", "case_id"] * (k > 1)]
+    wanted = ["position", "score", "passed", "weight", *["answer", "vote", "case_id"] * (k > 1)]
     for stored in tables.read("scores", result.model, result.suite, [*_COLUMNS, *wanted, "reason"]):
         rows = stored.filter(pc.and_(pc.equal(stored["metric"], metric), pc.equal(stored["config"], config)))
         statuses += counts(rows["status"])
@@ -69,6 +70,7 @@ def summarize_metric(
         skipped=statuses["skipped"],
         errors=statuses["error"],
         unscored=max(0, result.samples - result.errors - statuses.total()),
+        judge_failures=sum(count for reason, count in reasons.items() if reason.startswith(NO_REPLY)),
         reasons=dict(reasons.most_common(_MOST_REASONS)),
         parts=dict(sorted(parts.items())),
         codes=dict(sorted(codes.items())),
@@ -116,9 +118,10 @@ def _over_repeats(scored: pa.Table, k: int) -> Repeats | None:
     if not (whole := attempts >= k).any():
         return None
     passes = np.bincount(positions[passed], minlength=len(attempts))
-    votes = np.asarray(pc.is_valid(scored["answer"]))
+    ballots = pc.coalesce(scored["vote"], scored["answer"])
+    votes = np.asarray(pc.is_valid(ballots))
     if votes.any():
-        answers = np.asarray(scored["answer"].drop_null().combine_chunks().dictionary_encode().indices, np.int64)
+        answers = np.asarray(ballots.drop_null().combine_chunks().dictionary_encode().indices, np.int64)
         winners = repeats.majority(positions[votes], answers, passed[votes], len(attempts))
     else:
         winners = repeats.majority(positions, passed.astype(np.int64), passed, len(attempts))

@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from evaluator.errors import InputError
 from evaluator.records.tables import TOKEN_COLUMNS
 from evaluator.report.columns import add_money, counts, plain, total
+from evaluator.report.gates import check_gates
 from evaluator.report.model import MetricSummary, Report, Result, Totals
 from evaluator.report.scores import CaseScores, summarize_metric
+from evaluator.report.stored import StoredRun
 from evaluator.store.folder import Folder
 from evaluator.store.ledger import read_ceilings
-from evaluator.store.manifest import Cell, Manifest, read_manifest
+from evaluator.store.manifest import Cell
 from evaluator.store.tables import Tables
 
 _ANSWERED = ("ok", "truncated", "refused")
@@ -28,18 +30,16 @@ _MOST_FAILURES = 5
 
 def read_report(folder: Folder) -> Report:
     try:
-        if (manifest := read_manifest(folder)) is None:
-            raise InputError(f"{folder.label}: holds no run (no manifest.json); name the folder given as --out")
-        return summarize(manifest, Tables(folder), folder)
+        return summarize(StoredRun.open(folder))
     except OSError as error:
         raise InputError(f"{folder.label}: cannot read it ({error}); check the location") from error
 
 
-def summarize(manifest: Manifest, tables: Tables, folder: Folder) -> Report:
+def summarize(run: StoredRun) -> Report:
+    manifest, tables, folder = run.manifest, run.tables, run.folder
     results = []
     spent: dict[int, Decimal] = defaultdict(Decimal)
     comparable: dict[tuple[Any, ...], list[tuple[MetricSummary, CaseScores]]] = defaultdict(list)
-    complete = True
     for cell in manifest.cells:
         result = Result(model=cell.model, suite=cell.suite, description=cell.description, in_job=cell.in_job)
         answered_in_plan = _count_samples(result, cell, tables)
@@ -52,8 +52,7 @@ def summarize(manifest: Manifest, tables: Tables, folder: Folder) -> Report:
         correct = next((metric.passed for metric in result.metrics.values()), 0)
         if result.cost_usd is not None and correct:
             result.cost_per_correct_usd = plain(round(result.cost_usd / correct, 12))
-        scored = not any(metric.errors or metric.unscored for metric in result.metrics.values())
-        complete &= not cell.in_job or (answered_in_plan == result.planned and scored)
+        result.complete = answered_in_plan == result.planned and all(map(_is_settled, result.metrics.values()))
         results.append(result)
     for rivals in comparable.values():
         _compare_on_shared_cases(rivals)
@@ -61,19 +60,28 @@ def summarize(manifest: Manifest, tables: Tables, folder: Folder) -> Report:
     # A sitting that was killed may have spent up to its stored ceiling on calls that left no row.
     unrecorded = sum((max(ceiling - spent[n], Decimal(0)) for n, ceiling in read_ceilings(folder).items()), Decimal(0))
     totals.unconfirmed_usd = plain(totals.unconfirmed_usd + unrecorded)
+    gates = check_gates(run, results)
+    statuses = {gate.status for gate in gates}
+    complete = all(result.complete for result in results if result.in_job) and "unscored" not in statuses
     sitting = manifest.sittings[-1]
     ending = ["Interrupted"] * sitting.interrupted if sitting.ended_at else ["Still running, or killed"]
     return Report(
         name=manifest.name,
         folder=folder.label,
         complete=complete,
-        exit_code=0 if complete else 130 if sitting.interrupted else 3,
+        exit_code=int("failed" in statuses) if complete else 130 if sitting.interrupted else 3,
+        gates=gates,
         stops=[] if complete else sitting.stops + ending,
         warnings=manifest.warnings,
         budget_usd=manifest.budget_usd,
         results=results,
         totals=totals,
     )
+
+
+def _is_settled(metric: MetricSummary) -> bool:
+    """A metric's own errors on some samples are shown, but only a gate makes them fail the run."""
+    return not (metric.unscored or metric.judge_failures or (metric.errors and not metric.scored))
 
 
 def _count_samples(result: Result, cell: Cell, tables: Tables) -> int:

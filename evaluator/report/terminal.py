@@ -127,6 +127,9 @@ def _notes(report: Report) -> Iterator[str]:
             yield f"{cell}: {count:,} failed with {error}"
         yield from (f"{cell}: {note}" for note in metric_notes(result))
     yield from (f"Warning: {warning}" for warning in report.warnings)
+    for gate in report.gates:
+        state = "passed" if gate.passed else gate.status.upper()
+        yield f"Gate {state}: {gate.model} on {gate.suite}, {gate.metric}: {gate.reason}"
     yield from (f"Stopped: {reason}" for reason in report.stops)
 
 

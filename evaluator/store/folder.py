@@ -83,6 +83,18 @@ class Folder:
             draft.unlink(missing_ok=True)
 
 
+def require_writable(path: Path) -> None:
+    """For a file that is written when a run ends, which is too late to learn that it cannot be."""
+    try:
+        path.absolute().parent.mkdir(parents=True, exist_ok=True)
+        existed = path.exists()
+        path.open("ab").close()
+        if not existed:
+            path.unlink()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}); name another file") from error
+
+
 def numbered(folder: Folder, directory: str, suffix: str) -> dict[int, str]:
     """The files called 000001.suffix and so on, by number."""
     paths = (PurePosixPath(name) for name in folder.entries(directory))

@@ -37,6 +37,19 @@ class Cell(msgspec.Struct, kw_only=True):
         return self.samples or self.cases * self.repeats
 
 
+class Check(msgspec.Struct, kw_only=True):
+    """A gate, as it applies to one metric of one cell."""
+
+    model: str
+    suite: str
+    metric: str
+    at_least: float | None
+    max_errors: int | None
+    baseline: str | None
+    alpha: float
+    allow_unscored: bool
+
+
 class Sitting(msgspec.Struct, kw_only=True):
     """One go at the run: the first, or a resume."""
 
@@ -57,6 +70,10 @@ class Manifest(msgspec.Struct, kw_only=True):
     cells: list[Cell]
     sittings: list[Sitting]
     budget_usd: Decimal | None = None
+    job_file: str | None = None
+    job_folder: str = "."
+    """What the job's paths are relative to."""
+    checks: list[Check] = []
     judge: dict[str, Any] | None = None
     warnings: list[str] = []
 

@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_serializer, field_validator, model_validator
 
-from evaluator.job.schema import Count, Name, Params, Repeats, Section
+from evaluator.job.schema import Count, Name, Number, Params, Repeats, Section
 from evaluator.job.source import JobSource
 from evaluator.metrics.base import Metric
 from evaluator.records.case import Case, Message
@@ -20,6 +20,7 @@ class Suite(Section):
     default_prompt: ClassVar[str] = "{input}"
     input_names: ClassVar[tuple[str, ...]] = ("input",)
     """The placeholders that stand for a case's input."""
+    default_params: ClassVar[dict[str, Any]] = {}
     varies: ClassVar[bool] = False
     """Whether `vary` does anything."""
 
@@ -34,6 +35,16 @@ class Suite(Section):
     samples: Count | None = None
     """Exactly this many for each model, going round the cases as often as it takes."""
     shuffle: bool = True
+    part: Literal["train", "held_out"] | None = None
+    held_out: Annotated[Number, Field(gt=0)] = 0.3
+    """The held-out part's share of the cases or, from 1, their number."""
+    metrics: list[Any] = Field(default_factory=list)
+    """Beside the suite's own."""
+
+    @field_serializer("metrics")
+    def _written_out(self, metrics: list[Any]) -> list[Any]:
+        """From Python, a job may hold metrics as objects."""
+        return [{"metric": each.name} if isinstance(each, Metric) else each for each in metrics]
 
     @field_validator("path")
     @classmethod
@@ -74,6 +85,10 @@ class Suite(Section):
     def label(self) -> str:
         return self.name or self.suite
 
+    def expand(self, source: JobSource) -> list["Suite"]:
+        """The suites that this entry stands for, each with a name of its own."""
+        return [self]
+
     @abstractmethod
     def cases(self, path: Path | None) -> Iterator[Case]:
         """Yield the cases in the source's order, from `path` if the job names one. Raise InputError for a bad one."""
@@ -85,6 +100,10 @@ class Suite(Section):
     def vary(self, case: Case, repeat: int, seed: int) -> Case:
         """The case as one repeat asks it, such as with its options shuffled. Its id and length must stay the same."""
         return case
+
+    def vote(self, case: Case, answer: str) -> str | None:
+        """What the answer stands for in every repeat, where `vary` gives it another meaning in each."""
+        return None
 
     def description(self) -> dict[str, Any]:
         """What a reader of the report must know beside the suite's name, such as the split."""

@@ -49,6 +49,9 @@ class Gpqa(AnswerBenchmark):
         correct = _LETTERS[order.index(0)]
         return msgspec.structs.replace(case, input=question, expected_output=correct, metadata={"options": shown})
 
+    def vote(self, case: Case, answer: str) -> str | None:
+        return dict(zip(_LETTERS, case.metadata["options"], strict=True)).get(answer)
+
 
 def _listing(options: list[str]) -> str:
     return "\n" + "".join(f"\n{letter}) {option}" for letter, option in zip(_LETTERS, options, strict=True))

@@ -5,9 +5,11 @@ import os
 import tempfile
 from array import array
 from pathlib import Path
+from typing import NoReturn
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from evaluator.errors import InputError
 from evaluator.records.case import Case
@@ -17,7 +19,9 @@ from evaluator.suites.base import Suite
 class Spool:
     """The cases that a run asks, by position: their place in the seeded order, whatever `max_cases` is."""
 
-    def __init__(self, suite: Suite, path: Path | None, seed: int) -> None:
+    def __init__(self, suite: Suite, path: Path | None, seed: int, *, answered: bool = False) -> None:
+        """With `answered`, each case must bring its `actual_output`."""
+        self._answered = answered
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._offsets = array("q", [0])
         self._prompt_bytes = array("i")
@@ -26,6 +30,7 @@ class Spool:
             self.data_hash, ranks = self._fill(suite, path, seed)
             if not ranks:
                 raise InputError(f"{source}: holds no cases; check the file")
+            wanted = _part(suite, ranks)
         except UnicodeEncodeError as error:
             self.close()
             place = f"{source}: case {len(self._offsets)}"
@@ -35,7 +40,7 @@ class Spool:
             raise
         self.longest_prompt = max(self._prompt_bytes)
         order = np.argsort(ranks, kind="stable") if suite.shuffle else np.arange(len(ranks))
-        self._order = array("q", order[: suite.max_cases][: suite.samples].astype("int64").tobytes())
+        self._order = array("q", order[wanted[order]][: suite.max_cases][: suite.samples].astype("int64").tobytes())
 
     def _fill(self, suite: Suite, path: Path | None, seed: int) -> tuple[str, "array[int]"]:
         digest = hashlib.sha256()
@@ -43,6 +48,9 @@ class Spool:
         taken: set[int] = set()
         copies: dict[str, int] = {}
         for case in suite.cases(path):
+            if self._answered and case.actual_output is None:
+                place = f"{path or suite.label}: case {len(ranks) + 1}"
+                raise InputError(f"{place} has no actual_output to score; add it, or add `models` to the job")
             named = case.id is not None
             stem = case.id = case.id or hashlib.sha256(msgspec.json.encode(case)).hexdigest()[:16]
             while (rank := _rank(seed, case.id)) in taken:
@@ -75,6 +83,42 @@ class Spool:
 
     def close(self) -> None:
         self._file.close()
+
+
+class Unread:
+    """Stands in for a spool whose cases are all in a run's tables."""
+
+    longest_prompt = 0
+    data_hash = ""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def packed(self, position: int) -> NoReturn:
+        raise LookupError("this case was never read")
+
+    case = packed
+
+    def prompt_bytes(self, position: int) -> int:
+        return 0
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+
+def _part(suite: Suite, ranks: "array[int]") -> NDArray[np.bool_]:
+    """The held-out cases are the last of the seeded order, so the split too is the same whatever the file's order."""
+    if suite.part is None:
+        return np.ones(len(ranks), bool)
+    count = int(suite.held_out) if suite.held_out >= 1 else max(1, round(suite.held_out * len(ranks)))
+    if count >= len(ranks):
+        raise InputError(f"held_out takes {count:,} of {len(ranks):,} cases and leaves none to train on; lower it")
+    held = np.zeros(len(ranks), bool)
+    held[np.argsort(ranks)[-count:]] = True
+    return held if suite.part == "held_out" else ~held
 
 
 def _rank(seed: int, case_id: str) -> int:

@@ -1,5 +1,6 @@
 """What the driver and its workers say to each other. Both run the same release, so none of this is a format."""
 
+import pickle
 import time
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from evaluator.metrics.base import Metric
+from evaluator.plugins import Plugin
 from evaluator.pricing.tariffs import Tariff
 from evaluator.providers.base import Connection
 from evaluator.records.call import Allowance, Failure, Reply, Usage
@@ -25,6 +27,8 @@ class Route:
     retries: int
     return_replies: bool
     """For the driver's cache."""
+    offline: bool
+    """Its cases bring their own answers."""
 
 
 @dataclass
@@ -52,6 +56,20 @@ class Setup:
     """The judge's, if there is one, comes last."""
     cells: list[Assignment]
     metric_timeout_s: float
+
+
+@dataclass(repr=False)
+class Parcel:
+    """A setup as it travels to another process, which must run the plugins before it can unpack the rest."""
+
+    plugins: list[Plugin]
+    setup: bytes
+
+    def open(self) -> Setup:
+        for plugin in self.plugins:
+            plugin.load()
+        setup: Setup = pickle.loads(self.setup)
+        return setup
 
 
 class Permit(msgspec.Struct, array_like=True):

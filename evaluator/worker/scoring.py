@@ -18,7 +18,7 @@ from evaluator.records.score import Score
 from evaluator.records.tables import Row
 from evaluator.worker.background import in_background
 from evaluator.worker.calls import Attempts, Caller
-from evaluator.worker.messages import JudgeAsk, Scorer, Setup, Task, for_repeat
+from evaluator.worker.messages import Assignment, JudgeAsk, Scorer, Setup, Task, for_repeat
 from evaluator.worker.outbox import Outbox
 from evaluator.worker.rows import score_row
 
@@ -67,12 +67,14 @@ class Scoring:
         self._setup, self._caller, self._outbox = setup, caller, outbox
         self._threads = asyncio.Semaphore(_THREADS)
 
-    async def score(self, task: Task, scorers: list[Scorer], case: Case, identity: Row) -> float | None:
+    async def score(self, task: Task, cell: Assignment, case: Case, identity: Row) -> float | None:
         """Return the headline score."""
+        scorers = cell.scorers
         scores: dict[str, float | None] = {}
 
         def store(scorer: Scorer, score: Score, bill: Row | None = None) -> None:
             row = score_row(identity, scorer.metric.name, scorer.config, score)
+            row["vote"] = score.answer and cell.suite.vote(case, score.answer)
             self._outbox.scores.append(row | bill if bill else row)
             scores[scorer.metric.name] = score.score
 

@@ -1,7 +1,6 @@
 """Takes samples from the driver, keeps their requests in flight, and hands back rows."""
 
 import asyncio
-import pickle
 import resource
 import time
 from contextlib import suppress
@@ -14,7 +13,7 @@ from evaluator.records.call import Failure, Reply, Request, Usage
 from evaluator.records.case import Case
 from evaluator.records.tables import Row, pack
 from evaluator.worker.calls import Attempts, Caller
-from evaluator.worker.messages import Assignment, Grant, Halt, Recall, Setup, Task, decode_orders, for_repeat
+from evaluator.worker.messages import Assignment, Grant, Halt, Parcel, Recall, Setup, Task, decode_orders, for_repeat
 from evaluator.worker.outbox import Outbox
 from evaluator.worker.permits import PermitDesk
 from evaluator.worker.rows import identify, sample_row
@@ -25,8 +24,8 @@ _decode_case = msgspec.msgpack.Decoder(Case).decode
 
 
 class Worker:
-    async def setup(self, name: str, payload: bytes) -> None:
-        self._setup: Setup = pickle.loads(payload)
+    async def setup(self, name: str, setup: Setup | Parcel) -> None:
+        self._setup = setup.open() if isinstance(setup, Parcel) else setup
         self._outbox = Outbox()
         self._desk = PermitDesk(self._outbox, len(self._setup.routes))
         self._http = open_session()
@@ -84,7 +83,7 @@ class Worker:
             case = _decode_case(task.case)
             identity = identify(self._setup.routes[cell.lane].name, cell.suite.label, case, task.position, task.repeat)
             answered = task.stored or await self._answer(task, cell, case, identity)
-            headline = await self._scoring.score(task, cell.scorers, case, identity) if answered else None
+            headline = await self._scoring.score(task, cell, case, identity) if answered else None
             self._outbox.news.finished.append((task.key, headline))
             if task.permit:
                 self._outbox.send_soon()
@@ -100,7 +99,9 @@ class Worker:
         messages = cell.suite.messages(case)
         outcome: Reply | Failure | None = task.cached
         bill: Row
-        if task.cached:
+        if route.offline:
+            outcome, bill = Reply(text=case.actual_output or ""), {"cost_usd": ZERO}
+        elif task.cached:
             saved = route.tariff.cost(task.cached.usage, task.cached.billed_usd, time.time(), task.cached.service_tier)
             bill = {"cached": True, "saved_usd": saved, "cost_usd": ZERO, "input_tokens": 0, "output_tokens": 0}
         else:
@@ -112,7 +113,8 @@ class Worker:
             bill = {"cost_usd": attempts.cost, "url": attempts.url}
         if outcome is None:
             return False
-        if isinstance(outcome, Reply):
+        if isinstance(outcome, Reply) and not route.offline:
+            case.steps = None  # those in the data led to some other answer
             case.actual_output = outcome.text
             had_tools = outcome.tool_calls or "tools" in cell.params
             case.tools_called = [call.name for call in outcome.tool_calls] if had_tools else None

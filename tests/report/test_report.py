@@ -66,9 +66,16 @@ def test_each_way_of_going_wrong_is_counted_apart(report_of):
 
 @pytest.mark.parametrize(
     ("letters", "more", "code"),
-    [("+-utrs", {}, 0), ("+e", {}, 3), ("+j", {}, 3), ("+?", {}, 3), ("+", {"cases": 2, "interrupted": True}, 130)],
+    [
+        ("+-utrs", {}, 0),
+        ("+e", {}, 3),
+        ("+j", {}, 0),
+        ("jj", {}, 3),
+        ("+?", {}, 3),
+        ("+", {"cases": 2, "interrupted": True}, 130),
+    ],
 )
-def test_a_run_is_complete_when_every_sample_is_answered_and_scored(report_of, letters, more, code):
+def test_a_run_is_complete_when_every_sample_is_answered_and_its_metrics_have_run(report_of, letters, more, code):
     report = report_of({"m": letters}, **more)
     assert (report.exit_code, report.complete, "PARTIAL" in format_report(report)) == (code, not code, bool(code))
 

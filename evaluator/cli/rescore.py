@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evaluator.cli.run import FreeOnly, Junit, Workers, parse_workers, run_and_exit
+
+
+def rescore(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder of a run.")],
+    job: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take metrics, judge and gates from this job.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="Add a metric, such as '{metric: word_limit, limit: 60}'. May repeat."),
+    ] = None,
+    suite: Annotated[str | None, typer.Option(metavar="NAME", help="Add them to this suite only.")] = None,
+    free_only: FreeOnly = False,
+    junit: Junit = None,
+    workers: Workers = None,
+) -> None:
+    """Score a run's stored answers with new or changed metrics. No model is asked again."""
+    from evaluator.engine.rescoring import job_of, with_metrics
+    from evaluator.engine.sitting import Options
+    from evaluator.job.parse import parse
+    from evaluator.job.source import read_job
+    from evaluator.report.stored import StoredRun
+
+    manifest = StoredRun.open(folder).manifest
+    added = [parse(Path("--metric"), spec.encode()) for spec in metric or []]
+    source = with_metrics(read_job(job) if job else job_of(manifest), added, suite)
+    if free_only:
+        source.data["free_only"] = True
+    run_and_exit(source, folder, Options(parse_workers(workers), True, rescore=True, junit=junit))

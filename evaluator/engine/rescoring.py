@@ -1,0 +1,64 @@
+"""A plan that asks no model: it scores a run's stored answers with a job's metrics."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from evaluator.engine.models import offline_model
+from evaluator.engine.plan import Plan, SuitePlan, begin_plan, plan_scorers
+from evaluator.errors import InputError, suggest
+from evaluator.job.source import JobSource, read_job
+from evaluator.store.manifest import Manifest
+from evaluator.suites.spool import Unread
+
+log = logging.getLogger("evaluator")
+
+
+def job_of(manifest: Manifest) -> JobSource:
+    """The run's job file as it now stands or, where that is gone, the copy in the manifest."""
+    if manifest.job_file and Path(manifest.job_file).is_file():
+        log.info("Taking the metrics from %s", manifest.job_file)
+        return read_job(manifest.job_file)
+    job = manifest.job | {
+        "endpoints": {name: _without_headers(each) for name, each in manifest.job["endpoints"].items()}
+    }
+    return JobSource(job, "the run's stored job", Path(manifest.job_folder))
+
+
+def with_metrics(source: JobSource, metrics: list[Any], suite: str | None) -> JobSource:
+    """Each replaces any of the same name, in the named suite or in all."""
+    entries = [entry for entry in source.data.get("suites") or [] if isinstance(entry, dict)]
+    labels = [str(entry.get("name") or entry.get("suite") or Path(str(entry.get("path"))).stem) for entry in entries]
+    if suite is not None and suite not in labels:
+        raise InputError(f"--suite: the run has no suite '{suite}'; {suggest(suite, labels)}")
+    new = {_name(metric) for metric in metrics}
+    for entry, label in zip(entries, labels, strict=True):
+        if metrics and suite in (None, label):
+            entry["metrics"] = [old for old in entry.get("metrics") or [] if _name(old) not in new] + metrics
+    return source
+
+
+def make_rescoring_plan(source: JobSource, manifest: Manifest) -> Plan:
+    """The cases come from the tables, so neither the data files nor the models need be at hand."""
+    plan, suites, judge = begin_plan(source)
+    plan.rescoring = True
+    for index, suite in suites:
+        if cells := [cell for cell in manifest.cells if cell.suite == suite.label]:
+            cases, repeats = max(cell.cases for cell in cells), max(cell.repeats for cell in cells)
+            scorers = plan_scorers(plan, index, suite, judge)
+            plan.suites.append(SuitePlan(suite.label, suite, Unread(cases), scorers, cases * repeats, plan.job.seed))
+    if not plan.suites:
+        stored = ", ".join(dict.fromkeys(cell.suite for cell in manifest.cells))
+        raise source.error(["suites"], f"names none of the run's suites ({stored}); give one of them that `name`")
+    names = dict.fromkeys(cell.model for cell in manifest.cells)
+    plan.models = [offline_model(name, len(plan.suites)) for name in names]
+    plan.adopt_judge(judge)
+    return plan
+
+
+def _name(metric: Any) -> Any:
+    return metric.get("name") or metric.get("metric") if isinstance(metric, dict) else metric
+
+
+def _without_headers(endpoint: dict[str, Any]) -> dict[str, Any]:
+    return endpoint | {"headers": {}}

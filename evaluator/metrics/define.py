@@ -1,0 +1,151 @@
+"""Makes a metric out of a plain function."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from numbers import Real
+from typing import Any, Literal, overload
+
+import msgspec
+import numpy as np
+import pydantic
+from pydantic.alias_generators import to_snake
+
+from evaluator.errors import InputError, suggest
+from evaluator.metrics.base import Ask, JudgeMetric, Metric
+from evaluator.records.case import Case
+from evaluator.records.score import Score
+
+Kind = Literal["deterministic", "judge"]
+Build = Callable[..., Any]
+
+_OPTION_RULES = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A kind of metric. Calling it with its options, and perhaps a `name` and `threshold`, gives a metric."""
+
+    build: Build
+    id: str
+    kind: Kind
+    default_threshold: float
+    requires: tuple[str, ...]
+    description: str
+    version: int
+
+    def __call__(self, *, name: str | None = None, threshold: float | None = None, **options: Any) -> Metric:
+        if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise InputError(f"{self.id}: `name` should be one line of text")
+        if threshold is not None and not (type(threshold) in (int, float) and 0 <= threshold <= 1):
+            raise InputError(f"{self.id}: `threshold` should be a number from 0 to 1")
+        built = self._built(options)
+        metric = built if isinstance(built, Metric) else _WRAPPERS[self.kind](self, options, built)
+        metric.name = name or self.id
+        metric.threshold = self.default_threshold if threshold is None else threshold
+        metric.requires = metric.requires or self.requires
+        return metric
+
+    def _built(self, options: dict[str, Any]) -> Any:
+        parameters = inspect.signature(self.build).parameters
+        open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        if not open_ended:
+            options = {key if key in parameters else to_snake(key): value for key, value in options.items()}
+            if unknown := [key for key in options if key not in parameters]:
+                known = [*parameters, "name", "threshold"]
+                raise InputError(f"{self.id}: unknown option '{unknown[0]}'; {suggest(unknown[0], known)}")
+        try:
+            return pydantic.validate_call(config=_OPTION_RULES)(self.build)(**options)
+        except pydantic.ValidationError as invalid:
+            problem = invalid.errors()[0]
+            fault = "is missing; add it" if "missing" in problem["type"] else problem["msg"].removeprefix("Input ")
+            raise InputError(f"{self.id}: the option '{problem['loc'][0]}' {fault}") from None
+        except ValueError as error:
+            raise InputError(f"{self.id}: {error}") from error
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A worker finds it in its module, and so never has to copy that module's clients and locks."""
+        module = self.build.__module__
+        names = [name for name, value in vars(sys.modules.get(module, object)).items() if value is self]
+        return (_attribute, (module, names[0])) if names and module != "__main__" else super().__reduce_ex__(protocol)
+
+
+@overload
+def define_metric(build: Build, **settings: Any) -> Definition: ...
+@overload
+def define_metric(**settings: Any) -> Callable[[Build], Definition]: ...
+def define_metric(build: Build | None = None, **settings: Any) -> Any:
+    """Define a metric, as a decorator or with `build=`. The settings are those of `_define`.
+
+    `build` takes the metric's options and returns the function that scores a case: `measure(case)`, or for
+    `kind="judge"`, `async judge(case, ask)`. That gives a score from 0 to 1, `(score, reason)`, a dict or a Score.
+    """
+    return (lambda build: _define(build, **settings)) if build is None else _define(build, **settings)
+
+
+def _define(
+    build: Build,
+    *,
+    id: str | None = None,
+    kind: Kind = "deterministic",
+    default_threshold: float = 1.0,
+    requires: Sequence[str] = ("actual_output",),
+    description: str | None = None,
+    version: int = 1,
+) -> Definition:
+    fields = tuple(map(to_snake, [requires] if isinstance(requires, str) else requires))
+    if unknown := [field for field in fields if field not in Case.__struct_fields__]:
+        raise InputError(f"a case has no field '{unknown[0]}'; {suggest(unknown[0], Case.__struct_fields__)}")
+    if kind not in _WRAPPERS:
+        raise InputError(f"unknown kind of metric '{kind}'; {suggest(kind, _WRAPPERS)}")
+    summary = description or (inspect.getdoc(build) or "").partition("\n")[0]
+    return Definition(build, id or build.__name__, kind, default_threshold, fields, summary, version)
+
+
+class _Defined(Metric):
+    def __init__(self, definition: Definition, options: dict[str, Any], function: Callable[..., Any]) -> None:
+        self._definition, self._options, self._function = definition, options, function
+        self.quick = definition.build.__module__.startswith("evaluator.")  # a user's may block
+
+    def settings(self) -> dict[str, Any]:
+        definition = self._definition
+        home = definition.build.__module__
+        origin = None if home.startswith("evaluator.") else home
+        return {"metric": definition.id, "version": definition.version, "options": self._options, "from": origin}
+
+    def measure(self, case: Case) -> Score:
+        return _as_score(self._function(case))
+
+    def __reduce__(self) -> Any:
+        return _rebuild, (self._definition, self._options | {"name": self.name, "threshold": self.threshold})
+
+
+class _DefinedJudge(JudgeMetric, _Defined):
+    async def judge(self, case: Case, ask: Ask) -> Score:
+        return _as_score(await self._function(case, ask))
+
+
+_WRAPPERS: dict[str, type[_Defined]] = {"deterministic": _Defined, "judge": _DefinedJudge}
+
+
+def _as_score(given: Any) -> Score:
+    if type(given) is tuple:
+        given, reason = given
+        return Score(score=float(given), reason=str(reason))
+    if isinstance(given, Mapping):
+        return msgspec.convert(given, Score, strict=False)
+    if isinstance(given, Score):
+        return msgspec.structs.replace(given)
+    if not isinstance(given, Real | np.bool_):
+        raise TypeError(f"a metric returns a score, or a score and a reason, not {type(given).__name__}")
+    return Score(score=float(given))
+
+
+def _attribute(module: str, name: str) -> Any:
+    return getattr(import_module(module), name)
+
+
+def _rebuild(definition: Definition, options: dict[str, Any]) -> Metric:
+    return definition(**options)

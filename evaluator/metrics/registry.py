@@ -1,0 +1,35 @@
+"""The metrics that a job file can name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evaluator.errors import InputError, suggest
+from evaluator.metrics.base import Metric
+from evaluator.metrics.define import Definition
+
+METRICS: dict[str, Definition] = {}
+
+
+def register_metric(definition: Definition) -> Definition:
+    """Make it known to `create_metric` and to jobs, in place of any with the same id."""
+    METRICS[definition.id] = definition
+    return definition
+
+
+def list_metrics() -> list[Definition]:
+    """Each has an `id`, a `kind`, a `default_threshold`, the fields that it `requires` and a `description`."""
+    return [METRICS[name] for name in sorted(METRICS)]
+
+
+def create_metric(config: str | Mapping[str, Any]) -> Metric:
+    """Build a metric from its id, or from `{"metric": id, ...options}`."""
+    return create_from(METRICS, config)
+
+
+def create_from(known: Mapping[str, Definition], config: object) -> Metric:
+    options = {"metric": config} if isinstance(config, str) else config
+    if not isinstance(options, Mapping) or "metric" not in options:
+        raise InputError("a metric is a name, or a mapping such as {metric: word_limit, limit: 60}")
+    if (name := str(options["metric"])) not in known:
+        raise InputError(f"unknown metric '{name}'; {suggest(name, known)}")
+    return known[name](**{key: value for key, value in options.items() if key != "metric"})

@@ -1,0 +1,87 @@
+"""Holds each result against the job's gates."""
+
+from collections.abc import Iterator
+
+from evaluator.errors import InputError
+from evaluator.report.figures import percent
+from evaluator.report.model import GateResult, MetricSummary, Result
+from evaluator.report.stored import StoredRun, compare_shared, shared_cases
+from evaluator.store.manifest import Cell, Check
+
+_ROUNDING = 1e-12
+
+
+def check_gates(run: StoredRun, results: list[Result]) -> list[GateResult]:
+    by_cell = {(result.model, result.suite): result for result in results}
+    checks = run.manifest.checks
+    return [verdict for check in checks for verdict in _verdicts(run, check, by_cell[check.model, check.suite])]
+
+
+def baseline_cell(baseline: StoredRun, check: Check, config: str) -> Cell:
+    """The model of the same name or, as prompts and models are what a team changes, the only one on that suite."""
+    cells = [cell for cell in baseline.manifest.cells if cell.suite == check.suite and check.metric in cell.metrics]
+    cell = next((cell for cell in cells if cell.model == check.model), cells[0] if len(cells) == 1 else None)
+    if cell is None:
+        lacking = f"{check.metric} for {check.model} on {check.suite}"
+        raise InputError(f"{baseline.folder.label}: holds no {lacking}; name another baseline, or narrow the gate")
+    if cell.metrics[check.metric].partition("-")[0] != config.partition("-")[0]:
+        raise InputError(f"{baseline.folder.label}: its {check.metric} has other settings; `evaluator rescore` it")
+    return cell
+
+
+def _verdicts(run: StoredRun, check: Check, result: Result) -> Iterator[GateResult]:
+    metric = result.metrics[check.metric]
+    gap = _gap(check, metric)
+    if check.max_errors is not None:
+        errors = result.errors + metric.errors
+        verdict = gap or (errors <= check.max_errors, f"{errors:,} errors, and {check.max_errors:,} are allowed")
+        yield _result("max_errors", verdict, check, metric)
+    if result.missing or result.errors > (check.max_errors or 0):
+        gap = gap or (None, f"{result.missing + result.errors:,} samples have no answer")
+    if metric.value is None:
+        excused = check.allow_unscored and (metric.skipped or metric.errors)
+        gap = gap or (True if excused else None, "nothing was scored")
+    if check.at_least is not None:
+        reason = f"the score is {percent(metric.value)}, and {percent(check.at_least)} is needed"
+        yield _result("at_least", gap or ((metric.value or 0) >= check.at_least - _ROUNDING, reason), check, metric)
+    if check.baseline is not None:
+        yield _result("baseline", gap or _against_baseline(run, check), check, metric)
+
+
+def _result(rule: str, verdict: tuple[bool | None, str], check: Check, metric: MetricSummary) -> GateResult:
+    passed, reason = verdict
+    return GateResult(
+        model=check.model,
+        suite=check.suite,
+        metric=check.metric,
+        rule=rule,
+        status="unscored" if passed is None else "passed" if passed else "failed",
+        passed=bool(passed),
+        value=metric.value,
+        reason=reason,
+    )
+
+
+def _gap(check: Check, metric: MetricSummary) -> tuple[bool | None, str] | None:
+    """Errors are no gap for a gate that says how many it allows."""
+    lacking = metric.unscored + (
+        0 if check.allow_unscored else metric.skipped + metric.errors * (check.max_errors is None)
+    )
+    why = "".join(f" ({reason})" for reason in list(metric.reasons)[:1])
+    return (None, f"{lacking:,} samples have no score{why}") if lacking else None
+
+
+def _against_baseline(run: StoredRun, check: Check) -> tuple[bool | None, str]:
+    cell = run.cell(check.model, check.suite)
+    assert cell and check.baseline
+    try:
+        baseline = StoredRun.open(check.baseline)
+        before = baseline.case_scores(baseline_cell(baseline, check, cell.metrics[check.metric]), check.metric)
+    except InputError as error:
+        return None, str(error)
+    if (change := compare_shared(shared_cases(before, run.case_scores(cell, check.metric)))) is None:
+        return None, "no case is scored both here and in the baseline"
+    # The chance of a false alarm is shared out among all the job's baseline checks.
+    alpha = check.alpha / sum(other.baseline is not None for other in run.manifest.checks)
+    size = f"{100 * change.difference:+.1f} points from the baseline on {change.cases:,} shared cases"
+    return change.p_drop > alpha, f"{size} (p = {change.p_drop:.2g} for a drop; it fails at {alpha:.2g})"

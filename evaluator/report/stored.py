@@ -1,0 +1,58 @@
+"""A run folder opened for reading, case by case."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evaluator.errors import InputError
+from evaluator.stats.paired import Paired, compare_paired
+from evaluator.store.folder import Folder
+from evaluator.store.manifest import Cell, Manifest, read_manifest
+from evaluator.store.tables import Tables
+
+_CASE_SCORES = pa.schema({"case_id": pa.string(), "score": pa.float64(), "weight": pa.float64()})
+
+
+@dataclass
+class StoredRun:
+    folder: Folder
+    manifest: Manifest
+    tables: Tables
+
+    @classmethod
+    def open(cls, location: str | Path | Folder) -> Self:
+        folder = location if isinstance(location, Folder) else Folder(location)
+        try:
+            if (manifest := read_manifest(folder)) is None:
+                raise InputError(f"{folder.label}: holds no run (no manifest.json); name the folder given as --out")
+            return cls(folder, manifest, Tables(folder))
+        except OSError as error:
+            raise InputError(f"{folder.label}: cannot read it ({error}); check the location") from error
+
+    def cell(self, model: str, suite: str) -> Cell | None:
+        return next((cell for cell in self.manifest.cells if (cell.model, cell.suite) == (model, suite)), None)
+
+    def scores(self, cell: Cell, metric: str, columns: list[str]) -> list[pa.Table]:
+        """The rows of one metric, made under its present settings, that hold a score."""
+        parts = self.tables.read("scores", cell.model, cell.suite, ["config", "score", *columns])
+        current = (pc.field("metric") == metric) & (pc.field("config") == cell.metrics[metric])
+        return [rows.filter(current & pc.field("score").is_valid()).select(columns) for rows in parts]
+
+    def case_scores(self, cell: Cell, metric: str) -> pa.Table:
+        """`case_id`, `score` (the mean over its repeats) and `weight`, for each case that has a score."""
+        rows = pa.concat_tables([_CASE_SCORES.empty_table(), *self.scores(cell, metric, _CASE_SCORES.names)])
+        means = rows.group_by("case_id").aggregate([("score", "mean"), ("weight", "mean")])
+        return means.rename_columns({"score_mean": "score", "weight_mean": "weight"})
+
+
+def shared_cases(first: pa.Table, second: pa.Table) -> pa.Table:
+    """Joins two results of `case_scores` into `case_id`, `first`, `second` and `weight`."""
+    left, right = first.rename_columns({"score": "first"}), second.rename_columns({"score": "second"})
+    return left.join(right.drop_columns("weight"), "case_id", join_type="inner").sort_by("case_id")
+
+
+def compare_shared(shared: pa.Table) -> Paired | None:
+    return compare_paired(shared["first"], shared["second"], shared["weight"]) if shared.num_rows else None
