@@ -17,6 +17,8 @@ _REPLIES_TO_FORGET_A_REFUSAL = 300
 class Charge:
     at: float
     amount: float
+    prompt: float = 0
+    """The part of the amount that every server counts on arrival."""
 
 
 class _Window:
@@ -73,10 +75,10 @@ class Pacer:
             self._not_before = room_at
         return room_at
 
-    def charge(self, amount: float, at: float) -> Charge:
+    def charge(self, amount: float, at: float, prompt: float = 0) -> Charge:
         slot = at if self._next_slot == -math.inf else max(self._next_slot, at - self._catch_up_s)
         self._next_slot = slot + self._seconds_for(amount)
-        charge = Charge(at, amount)
+        charge = Charge(at, amount, prompt)
         self._second.add(charge)
         self._minute.add(charge)
         return charge
@@ -115,13 +117,19 @@ class SettledPacer(Pacer):
     def __init__(self, per_minute: float) -> None:
         super().__init__(per_minute)
         self._ended = _Window(1.0)
-        self._margin = self._latency_s = 0.0
+        self._margin = self._latency_s = self._last_prompt = 0.0
         self._guard(endings=False)
+
+    def charge(self, amount: float, at: float, prompt: float = 0) -> Charge:
+        if prompt:
+            self._ended.add(Charge(at, prompt))
+        self._last_prompt = prompt
+        return super().charge(amount, at, prompt)
 
     def answered(self, charge: Charge, now: float) -> None:
         self._second.when_at_most(math.inf, now)
         self._ended.when_at_most(math.inf, now - 0.02)
-        self._ended.add(Charge(now, charge.amount))
+        self._ended.add(Charge(now, charge.amount - charge.prompt))
         self._margin = max(0, self._margin - _MARGIN_A_REFUSAL / _REPLIES_TO_FORGET_A_REFUSAL)
         self._latency_s += 0.1 * (now - charge.at - self._latency_s)
 
@@ -139,5 +147,5 @@ class SettledPacer(Pacer):
 
     def _room_in_a_second(self, amount: float, at: float, share: float = 1) -> float:
         if self._by_endings:
-            return self._ended.when_at_most(self.per_minute / 60 * (1 - self._margin), at)
+            return self._ended.when_at_most(self.per_minute / 60 * (1 - self._margin) - self._last_prompt, at)
         return super()._room_in_a_second(amount, at, 1 - self._margin)

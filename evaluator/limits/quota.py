@@ -54,7 +54,10 @@ class Quota:
         return at
 
     def charge(self, demand: Demand, at: float) -> list[Debit]:
-        return [Debit(pacer, kind, pacer.charge(demand[kind], at)) for kind, pacer in self.pacers.items()]
+        prompts = Demand(0, demand.input_tokens, demand.input_tokens, 0)
+        return [
+            Debit(pacer, kind, pacer.charge(demand[kind], at, prompts[kind])) for kind, pacer in self.pacers.items()
+        ]
 
     def refused(self, now: float) -> None:
         for pacer in self.pacers.values():
