@@ -1,5 +1,24 @@
 """Metrics turn a stored answer into a score."""
 
 from evaluator.metrics.define import define_metric
+from evaluator.metrics.matching import choice, exact_match, integer, number, regex_match
+from evaluator.metrics.registry import create_metric, list_metrics, register_metric
+from evaluator.metrics.wording import absence, contains_all, no_leaked_placeholders, word_limit
+from evaluator.records.score import Score
 
-__all__ = ["define_metric"]
+__all__ = [
+    "Score",
+    "absence",
+    "choice",
+    "contains_all",
+    "create_metric",
+    "define_metric",
+    "exact_match",
+    "integer",
+    "list_metrics",
+    "no_leaked_placeholders",
+    "number",
+    "regex_match",
+    "register_metric",
+    "word_limit",
+]

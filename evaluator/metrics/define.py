@@ -20,6 +20,7 @@ from evaluator.records.score import Score
 
 Kind = Literal["deterministic", "judge"]
 Build = Callable[..., Any]
+Measure = Callable[[Case], Score]
 
 _OPTION_RULES = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
 
@@ -35,6 +36,7 @@ class Definition:
     requires: tuple[str, ...]
     description: str
     version: int
+    quick: bool
 
     def __call__(self, *, name: str | None = None, threshold: float | None = None, **options: Any) -> Metric:
         if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
@@ -60,7 +62,7 @@ class Definition:
             return pydantic.validate_call(config=_OPTION_RULES)(self.build)(**options)
         except pydantic.ValidationError as invalid:
             problem = invalid.errors()[0]
-            fault = "is missing; add it" if "missing" in problem["type"] else problem["msg"].removeprefix("Input ")
+            fault = "is missing; add it" if "missing" in problem["type"] else _plainly(problem["msg"])
             raise InputError(f"{self.id}: the option '{problem['loc'][0]}' {fault}") from None
         except ValueError as error:
             raise InputError(f"{self.id}: {error}") from error
@@ -94,6 +96,7 @@ def _define(
     requires: Sequence[str] = ("actual_output",),
     description: str | None = None,
     version: int = 1,
+    quick: bool | None = None,
 ) -> Definition:
     fields = tuple(map(to_snake, [requires] if isinstance(requires, str) else requires))
     if unknown := [field for field in fields if field not in Case.__struct_fields__]:
@@ -101,13 +104,17 @@ def _define(
     if kind not in _WRAPPERS:
         raise InputError(f"unknown kind of metric '{kind}'; {suggest(kind, _WRAPPERS)}")
     summary = description or (inspect.getdoc(build) or "").partition("\n")[0]
-    return Definition(build, id or build.__name__, kind, default_threshold, fields, summary, version)
+    if type(default_threshold) not in (int, float) or not 0 <= default_threshold <= 1:
+        raise InputError("`default_threshold` should be a number from 0 to 1")
+    if quick is None:
+        quick = build.__module__.startswith("evaluator.")  # a user's may block
+    return Definition(build, id or build.__name__, kind, default_threshold, fields, summary, version, quick)
 
 
 class _Defined(Metric):
     def __init__(self, definition: Definition, options: dict[str, Any], function: Callable[..., Any]) -> None:
         self._definition, self._options, self._function = definition, options, function
-        self.quick = definition.build.__module__.startswith("evaluator.")  # a user's may block
+        self.quick = definition.quick
 
     def settings(self) -> dict[str, Any]:
         definition = self._definition
@@ -141,6 +148,10 @@ def _as_score(given: Any) -> Score:
     if not isinstance(given, Real | np.bool_):
         raise TypeError(f"a metric returns a score, or a score and a reason, not {type(given).__name__}")
     return Score(score=float(given))
+
+
+def _plainly(complaint: str) -> str:
+    return complaint.removeprefix("Value error, ").removeprefix("Input ")
 
 
 def _attribute(module: str, name: str) -> Any:

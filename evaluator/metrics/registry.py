@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from evaluator.errors import InputError, suggest
+from evaluator.metrics import matching, wording
 from evaluator.metrics.base import Metric
 from evaluator.metrics.define import Definition
 
-METRICS: dict[str, Definition] = {}
+METRICS: dict[str, Definition] = {
+    each.id: each for family in (matching, wording) for each in vars(family).values() if isinstance(each, Definition)
+}
 
 
 def register_metric(definition: Definition) -> Definition:

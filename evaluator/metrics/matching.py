@@ -1,0 +1,71 @@
+"""Metrics that compare the output with an expected one, or with a pattern."""
+
+from evaluator.answers import grade
+from evaluator.metrics.accuracy import RULES_VERSION, AnswerKind
+from evaluator.metrics.define import Measure, define_metric
+from evaluator.metrics.pattern_grader import TIME_LIMIT_S, compile_pattern
+from evaluator.metrics.text import plain, quoted, visible
+from evaluator.metrics.verdicts import failed
+from evaluator.records.case import Case
+from evaluator.records.score import Score
+
+_BOTH = ("actual_output", "expected_output")
+
+
+@define_metric(requires=_BOTH)
+def exact_match(case_sensitive: bool = True) -> Measure:
+    """The output is the expected one, apart from spacing and typography."""
+
+    def measure(case: Case) -> Score:
+        said, expected = visible(case).strip(), case.expected_output or ""
+        answer = plain(said, case_sensitive)
+        same = answer == plain(expected, case_sensitive)
+        reason = "matches the expected output" if same else f"said {quoted(said)}, expected {quoted(expected)}"
+        return Score(score=float(same), reason=reason, answer=answer)
+
+    return measure
+
+
+@define_metric(quick=False)
+def regex_match(pattern: str, full: bool = False, case_sensitive: bool = True) -> Measure:
+    """`pattern` occurs in the output or, with `full`, matches all of it."""
+    if not pattern:
+        raise ValueError("the option 'pattern' is empty; fill it in")
+    try:
+        compiled = compile_pattern(pattern if case_sensitive else f"(?i){pattern}")
+    except ValueError as error:
+        raise ValueError(f"the option 'pattern' {error}") from error
+    find = compiled.fullmatch if full else compiled.search
+
+    def measure(case: Case) -> Score:
+        try:
+            found = find(visible(case).strip(), concurrent=True, timeout=TIME_LIMIT_S)
+        except TimeoutError:
+            return failed(f"the pattern took over {TIME_LIMIT_S:g} s; simplify it")
+        if found is None:
+            return Score(score=0.0, reason=f"does not match the pattern {pattern}")
+        return Score(score=1.0, reason=f"{quoted(found[0])} matches the pattern")
+
+    return measure
+
+
+@define_metric(requires=_BOTH, version=RULES_VERSION)
+def number() -> Measure:
+    """The final answer is the expected number."""
+    return _graded("number")
+
+
+@define_metric(requires=_BOTH, version=RULES_VERSION)
+def integer() -> Measure:
+    """The final answer is the expected whole number."""
+    return _graded("integer")
+
+
+@define_metric(requires=_BOTH, version=RULES_VERSION)
+def choice() -> Measure:
+    """The chosen option is the expected letter."""
+    return _graded("choice")
+
+
+def _graded(kind: AnswerKind) -> Measure:
+    return lambda case: grade(kind, case.actual_output or "", case.expected_output or "")

@@ -1,0 +1,53 @@
+"""How the built-in metrics read an output and word a reason."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+from evaluator.records.case import Case
+from evaluator.records.reasoning import split_reasoning
+
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u201a\u02bc", "'")
+    | dict.fromkeys("\u201c\u201d\u201e", '"')
+    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")
+    | dict.fromkeys("\u00ad\u200b\u2060\ufeff", "")
+)
+_MOST_LISTED = 8
+
+
+def _one_or_many(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+def _none_blank(texts: list[str]) -> list[str]:
+    if not texts or not all(map(plain, texts)):
+        raise ValueError("should hold at least one text, and no blank one")
+    return texts
+
+
+Texts = Annotated[list[str], BeforeValidator(_one_or_many), AfterValidator(_none_blank)]
+"""An option that takes one text or a list."""
+
+
+def visible(case: Case) -> str:
+    """The output without reasoning, which a recorded one may still hold."""
+    return split_reasoning(case.actual_output or "")[0]
+
+
+def plain(text: str, case_sensitive: bool = True) -> str:
+    """Equal for texts that differ only in spacing, the style of quotes and hyphens, or how accents are encoded."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_TYPOGRAPHY))
+    return " ".join((text if case_sensitive else text.casefold()).split())
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 80 else f"{text[:80]}…")
+
+
+def listed(texts: Sequence[str]) -> str:
+    rest = len(texts) - _MOST_LISTED
+    return ", ".join(map(quoted, texts[:_MOST_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")
