@@ -3,11 +3,13 @@
 import errno
 import hashlib
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, Self
+from urllib.parse import unquote
 
 from evaluator.assets.cache import format_size, one_line
 from evaluator.errors import InputError
@@ -15,6 +17,7 @@ from evaluator.errors import InputError
 if TYPE_CHECKING:
     from huggingface_hub import HfFileMetadata
 
+_DATA_SET_FILE = re.compile(r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?/(?P<filename>.*[^/])")
 _SMALLEST_ANNOUNCED = 100_000
 _DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EFBIG}
 
@@ -32,12 +35,19 @@ class HubFile:
     repo: str
     filename: str
     revision: str | None = None
+    kind: Literal["model", "dataset"] = "model"
+
+    @classmethod
+    def of_data_set(cls, address: str) -> Self:
+        if not (found := _DATA_SET_FILE.fullmatch(address)):
+            raise InputError("the only address that can hold cases is hf://datasets/owner/repo/file; or download it")
+        return cls(found["repo"], found["filename"], found["revision"] and unquote(found["revision"]), "dataset")
 
     def cached(self) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
 
         with self._explaining_failure():
-            found = try_to_load_from_cache(self.repo, self.filename, revision=self.revision)
+            found = try_to_load_from_cache(self.repo, self.filename, revision=self.revision, repo_type=self.kind)
         return Path(found) if isinstance(found, str) else None
 
     def fetch(self) -> Path:
@@ -51,7 +61,7 @@ class HubFile:
             size = self._ask_hub().size or 0
             if size >= _SMALLEST_ANNOUNCED:
                 log.info("Downloading %s (%s) to %s", self, format_size(size), hub_cache_folder())
-            return Path(hf_hub_download(self.repo, self.filename, revision=self.revision))
+            return Path(hf_hub_download(self.repo, self.filename, revision=self.revision, repo_type=self.kind))
 
     def content_hash(self) -> str:
         """The hub's hash of the file that `fetch` would give. Downloads nothing."""
@@ -71,7 +81,7 @@ class HubFile:
     def _url(self) -> str:
         from huggingface_hub import hf_hub_url
 
-        return hf_hub_url(self.repo, self.filename, revision=self.revision)
+        return hf_hub_url(self.repo, self.filename, revision=self.revision, repo_type=self.kind)
 
     def _ask_hub(self) -> "HfFileMetadata":
         from huggingface_hub import constants, get_hf_file_metadata
@@ -97,7 +107,7 @@ class HubFile:
             case errors.GatedRepoError():
                 return "the repository is gated; accept its terms on huggingface.co and set HF_TOKEN"
             case errors.RepositoryNotFoundError():
-                return "the hub has no such model; check the name, or set HF_TOKEN if it is private"
+                return f"the hub has no such {self.kind}; check the name, or set HF_TOKEN if it is private"
             case errors.RevisionNotFoundError():
                 return f"the repository has no revision '{self.revision}'; name one of its branches, tags or commits"
             case errors.RemoteEntryNotFoundError():

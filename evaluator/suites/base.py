@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
+from evaluator.errors import InputError
 from evaluator.job.schema import Count, Name, Number, Params, Repeats, Section
 from evaluator.job.source import JobSource
 from evaluator.metrics.base import Metric
@@ -65,7 +66,7 @@ class Suite(Section):
     def _asks_the_question(cls, prompt: str | None) -> str | None:
         if prompt is not None:
             used = placeholders(prompt)
-            if unknown := [name for name in used if name not in cls.input_names]:
+            if unknown := [name for name in used if not cls.may_use(name)]:
                 raise ValueError(
                     f"{{{unknown[0]}}} is not a placeholder; use {{input}}, or write {{{{{unknown[0]}}}}} for text"
                 )
@@ -81,6 +82,10 @@ class Suite(Section):
             raise ValueError("has both samples and repeats; keep one")
         return self
 
+    @classmethod
+    def may_use(cls, placeholder: str) -> bool:
+        return placeholder in cls.input_names
+
     @property
     def label(self) -> str:
         return self.name or self.suite
@@ -92,6 +97,14 @@ class Suite(Section):
     @abstractmethod
     def cases(self, path: Path | None) -> Iterator[Case]:
         """Yield the cases in the source's order, from `path` if the job names one. Raise InputError for a bad one."""
+
+    def answered_cases(self, path: Path | None) -> Iterator[Case]:
+        """Like `cases`, for a job with no models."""
+        for number, case in enumerate(self.cases(path), 1):
+            if case.actual_output is None:
+                place = f"{path or self.label}: case {number}"
+                raise InputError(f"{place} has no actual_output to score; add it, or add `models` to the job")
+            yield case
 
     @abstractmethod
     def scorers(self, source: JobSource) -> list[Metric]:

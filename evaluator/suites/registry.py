@@ -3,8 +3,10 @@ from evaluator.suites.base import Suite
 from evaluator.suites.gpqa import Gpqa
 from evaluator.suites.gsm8k import Gsm8k
 from evaluator.suites.instructions import IFBench, IFEval
+from evaluator.suites.own import OwnCases
 
 SUITES: dict[str, type[Suite]] = {
+    "cases": OwnCases,
     "gsm8k": Gsm8k,
     "aime": Aime,
     "aime2025": Aime2025,

@@ -14,12 +14,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evaluator.errors import InputError, suggest
-from evaluator.job.parse import RepeatedKeyError, unique_keys
+from evaluator.job.parse import RepeatedKeyError
+from evaluator.suites.values import JSON
 
 MAX_ROW_CHARACTERS = 16_000_000
 
 _GROUPED_OR_DECIMAL = re.compile(r"\D*\d{1,3}[.,]\d{3}\D*")
 _SEPARATOR_LINE = re.compile(r"sep=([^\w\s\"]|\t)\s*")
+_QUOTED = re.compile(r'"[^"]*"')
+_ITEM_START = re.compile(r"[^\s,]")
+_skip_value = json.JSONDecoder().raw_decode
 
 
 @dataclass(slots=True)
@@ -27,6 +31,8 @@ class Row:
     place: str
     values: dict[str, Any]
     maybe_decimal_comma: bool = False
+    all_text: bool = False
+    """Whether its format has no types, and so no way to tell an empty value from a missing one."""
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
@@ -84,7 +90,7 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 def _decode(text: str, path: Path, first_line: int) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=unique_keys)
+        return JSON.decode(text)
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         remedy = "a .jsonl file holds one object a line, and a .json file one list of objects"
@@ -111,18 +117,41 @@ def _jsonl_rows(path: Path) -> Iterator[Row]:
 
 
 def _json_rows(path: Path) -> Iterator[Row]:
-    rows = _decode(path.read_text(encoding="utf-8-sig"), path, 1)
-    if not isinstance(rows, list):
+    text = path.read_text(encoding="utf-8-sig")
+    if not isinstance(rows := _decode(text, path, 1), list):
         raise InputError(f"{path}: should hold a JSON list of rows; name it .jsonl if it has one row a line")
+    # A second pass finds each row's line, which the parser does not tell.
+    line, start, end = 1, 0, text.index("[") + 1
     for number, value in enumerate(rows, 1):
-        yield _object_row(f"{path}, row {number}", value)
+        previous, start = start, _ITEM_START.search(text, end).start()  # type: ignore[union-attr]
+        line += text.count("\n", previous, start)
+        end = _skip_value(text, start)[1]
+        yield _object_row(f"{path}:{line}, row {number}", value)
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
     with pq.ParquetFile(path) as file:
-        rows = (values for batch in file.iter_batches(1024) for values in batch.to_pylist())
+        _check_header(str(path), file.schema_arrow.names)
+        rows = (values for batch in file.iter_batches(1024) for values in _python_rows(path, batch))
         for number, values in enumerate(rows, 1):
             yield Row(f"{path}, row {number}", values)
+
+
+def _python_rows(path: Path, batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    columns = []
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if column.type == pa.float32():  # widened directly, 0.1 would become 0.10000000149
+            column = column.cast(pa.string()).cast(pa.float64())
+        try:
+            columns.append(column.to_pylist(maps_as_pydicts="strict"))
+        except (ValueError, OverflowError, KeyError) as error:
+            raise InputError(f"{path}: cannot read the column {name!r} ({error!r:.80}); save it as text") from error
+    return (dict(zip(batch.schema.names, values, strict=True)) for values in zip(*columns, strict=True))
+
+
+def _check_header(place: str, names: list[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"{place}: two columns are named {twice[0][:40]!r}; rename one")
 
 
 def _delimited_rows(path: Path) -> Iterator[Row]:
@@ -131,25 +160,31 @@ def _delimited_rows(path: Path) -> Iterator[Row]:
         first = next((line for line in file if line.strip()), "")
         file.seek(0)
         declared = _SEPARATOR_LINE.fullmatch(first)
-        # Spreadsheets write semicolons where the decimal mark is a comma.
-        separator = declared[1] if declared else max(",;\t", key=first.count)
-        filled = _filled_lines(path, file, separator)
+        separator = declared[1] if declared else _separator(path, first)
+        filled = _filled_lines(path, file, separator, padded=f"{separator} " in _QUOTED.sub("", first))
         if declared:
             next(filled)
         place, names = next(filled, ("", []))
         header = [name.strip() for name in names]
-        if twice := [name for name, count in Counter(header).items() if name and count > 1]:
-            raise InputError(f"{place}: two columns are named '{twice[0]}'; rename one")
+        _check_header(place, header)
         for place, cells in filled:
             if any(cell.strip() for cell in cells[len(header) :]):
                 remedy = "quote text that holds the separator, and remove any rows above the header"
                 raise InputError(f"{place}: has more cells than the header; {remedy}")
-            yield Row(place, dict.fromkeys(header) | dict(zip(header, cells, strict=False)), separator == ";")
+            yield Row(place, dict.fromkeys(header) | dict(zip(header, cells, strict=False)), separator == ";", True)
 
 
-def _filled_lines(path: Path, file: Iterable[str], separator: str) -> Iterator[tuple[str, list[str]]]:
+def _separator(path: Path, header: str) -> str:
+    """Spreadsheets write semicolons where the decimal mark is a comma."""
+    bare = _QUOTED.sub("", header)
+    if path.suffix.lower() == ".tsv":
+        return "\t" if "\t" in bare else max("\t,;", key=bare.count)
+    return max(",;\t", key=bare.count)
+
+
+def _filled_lines(path: Path, file: Iterable[str], separator: str, padded: bool) -> Iterator[tuple[str, list[str]]]:
     """A row's place is the line that it starts on, which is also where an unclosed quote is."""
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=padded, strict=True)
     line = 1
     try:
         for cells in reader:

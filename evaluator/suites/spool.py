@@ -47,13 +47,10 @@ class Spool:
         ranks = array("Q")
         taken: set[int] = set()
         copies: dict[str, int] = {}
-        for case in suite.cases(path):
-            if self._answered and case.actual_output is None:
-                place = f"{path or suite.label}: case {len(ranks) + 1}"
-                raise InputError(f"{place} has no actual_output to score; add it, or add `models` to the job")
+        for case in suite.answered_cases(path) if self._answered else suite.cases(path):
             named = case.id is not None
             stem = case.id = case.id or hashlib.sha256(msgspec.json.encode(case)).hexdigest()[:16]
-            while (rank := _rank(seed, case.id)) in taken:
+            while (rank := rank_of(seed, case.id)) in taken:
                 if named:
                     raise InputError(f"{path}: case {len(ranks) + 1} repeats the id {case.id!r}; make ids unique")
                 copies[stem] = copies.get(stem, 1) + 1
@@ -110,17 +107,22 @@ class Unread:
 
 
 def _part(suite: Suite, ranks: "array[int]") -> NDArray[np.bool_]:
-    """The held-out cases are the last of the seeded order, so the split too is the same whatever the file's order."""
     if suite.part is None:
         return np.ones(len(ranks), bool)
-    count = int(suite.held_out) if suite.held_out >= 1 else max(1, round(suite.held_out * len(ranks)))
+    held = held_out_mask(ranks, suite.held_out)
+    return held if suite.part == "held_out" else ~held
+
+
+def held_out_mask(ranks: "array[int]", held_out: float) -> NDArray[np.bool_]:
+    """The held-out cases are the last of the seeded order, so the split too is the same whatever the file's order."""
+    count = int(held_out) if held_out >= 1 else max(1, round(held_out * len(ranks)))
     if count >= len(ranks):
         raise InputError(f"held_out takes {count:,} of {len(ranks):,} cases and leaves none to train on; lower it")
     held = np.zeros(len(ranks), bool)
     held[np.argsort(ranks)[-count:]] = True
-    return held if suite.part == "held_out" else ~held
+    return held
 
 
-def _rank(seed: int, case_id: str) -> int:
+def rank_of(seed: int, case_id: str) -> int:
     """Sorting by a hash shuffles the same way under every Python, and whatever order the file is in."""
     return int.from_bytes(hashlib.blake2b(f"{seed}:{case_id}".encode(), digest_size=8).digest())

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 
 # The arguments of a LaTeX command, as in \boxed{answer} or \frac{a}{b}, are plain text.
-_BRACED = re.compile(r"\{\{(?P<literal>\w+)\}\}|\\[A-Za-z]+(?:\{\w+\})+|\{(?P<name>[^\W\d]\w*)\}")
+_WORDS = r"\w+(?: \w+)*"
+_BRACED = re.compile(r"\{\{(?P<literal>W)\}\}|\\[A-Za-z]+(?:\{W\})+|\{(?!\d)(?P<name>W)\}".replace("W", _WORDS))
 
 
 def placeholders(template: str) -> list[str]:
