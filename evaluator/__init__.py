@@ -11,21 +11,37 @@ if TYPE_CHECKING:
     from evaluator.records.case import Case
     from evaluator.report.model import Report
     from evaluator.report.terminal import format_report
+    from evaluator.search.api import assay, assay_async
+    from evaluator.search.result import AssayResult
+    from evaluator.suites.define import define_suite
+    from evaluator.suites.library import load_cases, split_cases
 
 __all__ = [
+    "AssayResult",
     "Case",
     "EvaluatorError",
     "InputError",
     "Report",
     "RunError",
     "__version__",
+    "assay",
+    "assay_async",
+    "define_suite",
     "format_report",
+    "load_cases",
     "run",
     "run_async",
+    "split_cases",
 ]
 
 # Loaded on first use, so that `evaluator --help` and `evaluator.answers` do not wait for Arrow.
 _HOMES = {
+    "AssayResult": "search.result",
+    "assay": "search.api",
+    "assay_async": "search.api",
+    "define_suite": "suites.define",
+    "load_cases": "suites.library",
+    "split_cases": "suites.library",
     "Case": "records.case",
     "Report": "report.model",
     "format_report": "report.terminal",

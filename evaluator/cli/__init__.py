@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from evaluator.cli import demo, listing, plan, report, rescore, run
+from evaluator.cli import assay, demo, listing, plan, report, rescore, run
 from evaluator.cli.log import StderrHandler
 from evaluator.errors import EvaluatorError
 from evaluator.version import __version__
@@ -19,6 +19,7 @@ app.command()(plan.plan)
 app.command()(run.run)
 app.command()(report.report)
 app.command()(rescore.rescore)
+app.command()(assay.assay)
 app.command("list")(listing.list_all)
 
 

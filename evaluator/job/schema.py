@@ -198,6 +198,35 @@ class Gate(Section):
         return self
 
 
+class Rewriter(Section):
+    """Without an endpoint, `model` is the name of one of the job's models."""
+
+    endpoint: Name | None = None
+    model: Name | None = None
+    params: Params = Params()
+    price: Price | None = None
+    limits: Limits = Limits()
+
+    @model_validator(mode="after")
+    def _names_its_model(self) -> Self:
+        if self.endpoint and not self.model:
+            raise ValueError("has an endpoint but no model; add it")
+        return self
+
+
+class Assay(Section):
+    """Read only by the prompt search."""
+
+    suite: Name | None = None
+    model: Name | None = None
+    metric: Name | None = None
+    rewriter: Rewriter | None = None
+    rewrite: Literal["prompt", "system"] | None = None
+    rounds: Annotated[Count, Field(le=100)] = 3
+    candidates: Annotated[Count, Field(le=100)] = 4
+    held_out: Positive | None = None
+
+
 class Job(Section):
     name: Name | None = None
     endpoints: dict[Name, Endpoint] = {}
@@ -209,6 +238,7 @@ class Job(Section):
     judge: Judge | None = None
     free_only: bool = False
     gates: list[Gate] = []
+    assay: Assay | None = None
     repeats: Repeats = 1
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1234
     budget_usd: Money | None = None
