@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from evaluator.cli import assay, demo, listing, plan, report, rescore, run
+from evaluator.cli import assay, compare, demo, drift, listing, plan, report, rescore, run
 from evaluator.cli.log import StderrHandler
 from evaluator.errors import EvaluatorError
 from evaluator.version import __version__
@@ -20,6 +20,8 @@ app.command()(run.run)
 app.command()(report.report)
 app.command()(rescore.rescore)
 app.command()(assay.assay)
+app.command()(compare.compare)
+app.add_typer(drift.app, name="drift")
 app.command("list")(listing.list_all)
 
 

@@ -19,6 +19,9 @@ Out = Annotated[
 ]
 Workers = Annotated[str | None, typer.Option(metavar="N", help="Ray actors: a number, auto, or 0 to run without Ray.")]
 MetricsPort = Annotated[int | None, typer.Option(min=0, max=65535, metavar="PORT", help="Serve Prometheus metrics.")]
+MetricsHost = Annotated[str, typer.Option(metavar="ADDRESS", help="Where the metrics listen.")]
+MetricsPush = Annotated[str | None, typer.Option(metavar="URL", help="Push the last ones to a Pushgateway.")]
+MetricsFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the last ones as a textfile.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the gates and results as JUnit XML.")]
 FreeOnly = Annotated[bool, typer.Option("--free-only", help="Skip the metrics that need a judge.")]
 
@@ -35,13 +38,9 @@ def run(
     free_only: FreeOnly = False,
     junit: Junit = None,
     metrics_port: MetricsPort = None,
-    metrics_host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where the metrics listen.")] = "127.0.0.1",
-    metrics_push: Annotated[
-        str | None, typer.Option(metavar="URL", help="Push the last ones to a Pushgateway.")
-    ] = None,
-    metrics_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the last ones as a textfile.")
-    ] = None,
+    metrics_host: MetricsHost = "127.0.0.1",
+    metrics_push: MetricsPush = None,
+    metrics_file: MetricsFile = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Print a row for each case.")] = False,
     output: Annotated[
         str | None,

@@ -24,7 +24,7 @@ def require_keys(plan: Plan, models: list[ModelPlan]) -> None:
             raise plan.source.error(model.place, message)
 
 
-async def inspect_servers(plan: Plan, models: list[ModelPlan]) -> dict[str, str]:
+async def inspect_servers(plan: Plan, models: list[ModelPlan], *, must_answer: bool = True) -> dict[str, str]:
     """Fill in each model's facts. Return the models that a server turns away, each with the reason."""
     async with open_session() as http:
         wanted = {(m.endpoint.name, m.wire_model, url): m for m in models for url in m.endpoint.urls}
@@ -38,7 +38,7 @@ async def inspect_servers(plan: Plan, models: list[ModelPlan]) -> dict[str, str]
             if not isinstance(reply, Failure):
                 continue
             problem = f"{public_location(url)} ({reply.message})"
-            if reply.fault is not Fault.UNREACHABLE:
+            if reply.fault is not Fault.UNREACHABLE or not (model.facts or must_answer):
                 refused[model.name] = stop_reason(model, reply)
             elif not model.facts:
                 place = ("endpoints", model.endpoint.name)

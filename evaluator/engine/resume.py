@@ -30,6 +30,10 @@ _ABOUT_SCORING = ("plugins", "judge", "endpoints", "gates", "budget_usd")
 _FROM_THE_SERVER = ("weights", "server defaults")
 
 
+class ChangedJobError(InputError):
+    """The folder holds answers that this job would ask for differently."""
+
+
 def describe(plan: Plan, earlier: Manifest | None) -> Manifest:
     sitting = _next_sitting(earlier)
     if plan.rescoring:
@@ -97,7 +101,7 @@ def check_unchanged(manifest: Manifest, earlier: Manifest, tables: Tables, folde
         changed = [key for key in changed if key not in _FROM_THE_SERVER or (then.get(key) and now.get(key))]
         if changed and _has_answers(tables, cell):
             differences = "; ".join(_difference(key, then.get(key), now.get(key)) for key in changed)
-            raise InputError(
+            raise ChangedJobError(
                 f"{folder}: holds answers of {cell.model} on {cell.suite} that were asked differently ({differences}); "
                 "undo the change, give the model or suite a new name, or use another --out"
             )

@@ -57,6 +57,8 @@ class Options:
     telemetry: TelemetryOptions = field(default_factory=TelemetryOptions)
     junit: Path | None = None
     rescore: bool = False
+    outages_are_results: bool = False
+    """A server that cannot be reached stops its own models only, and the run is stored."""
 
 
 class Sitting:
@@ -113,7 +115,7 @@ class Sitting:
         to_call = [*self._to_ask, plan.judge] if plan.judge and self._samples else self._to_ask
         require_keys(plan, to_call)
         self._describe()
-        refused = await inspect_servers(plan, to_call)
+        refused = await inspect_servers(plan, to_call, must_answer=not self._options.outages_are_results)
         for scorer in (scorer for suite in plan.suites for scorer in suite.scorers) if self._samples else ():
             await in_background(scorer.metric.prepare)
         seats = await self._find_hardware()

@@ -7,7 +7,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPException
@@ -45,6 +45,8 @@ class TelemetryOptions:
     host: str = "127.0.0.1"
     pushgateway: str | None = None
     textfile: Path | None = None
+    more: Callable[[], Iterable[Metric]] = tuple
+    """Metrics of the caller's own."""
 
 
 class _Listener:
@@ -145,7 +147,7 @@ class Telemetry:
 
     def collect(self) -> Iterator[Metric]:
         """Called on the server's thread, so it copies whatever the loop may be changing."""
-        for family in self._families(self._exit_code):
+        for family in (*self._families(self._exit_code), *self._options.more()):
             family.samples = [each._replace(labels=each.labels | {"run": self._job}) for each in family.samples]
             yield family
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from evaluator.report.figures import interval, percent
-from evaluator.report.model import Figure, Part, Report, Result
+from evaluator.report.model import Figure, Part, Report, Result, Tagged
 from evaluator.report.text_table import table
 
 _MOST_NAMED = 5
+_MOST_TAGS = 20
 
 
 def repeats_table(report: Report, width: int | None) -> list[str]:
@@ -34,6 +35,21 @@ def parts_tables(report: Report, width: int | None) -> Iterator[list[str]]:
         if names := sorted({name for parts in columns.values() for name in parts}):
             rows = [[name, *(_share(parts.get(name)) for parts in columns.values())] for name in names]
             yield table([suite, *columns], rows, 1, width)
+
+
+def tag_tables(report: Report, width: int | None) -> Iterator[list[str]]:
+    """The headline metric by tag, for each suite that has few enough tags to read."""
+    for suite in dict.fromkeys(result.suite for result in report.results):
+        columns = {
+            r.model: next(iter(r.metrics.values())).by_tag for r in report.results if r.suite == suite and r.metrics
+        }
+        if 0 < len(tags := sorted({tag for found in columns.values() for tag in found})) <= _MOST_TAGS:
+            rows = [[tag, *(_tagged(found.get(tag)) for found in columns.values())] for tag in tags]
+            yield table([f"{suite} by tag", *columns], rows, 1, width)
+
+
+def _tagged(figure: Tagged | None) -> str:
+    return f"{percent(figure.value)} of {figure.cases:,}" if figure else "-"
 
 
 def metric_notes(result: Result) -> Iterator[str]:

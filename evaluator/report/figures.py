@@ -1,6 +1,8 @@
-"""How numbers are written for people."""
+"""How numbers are written."""
 
 from decimal import Decimal
+
+import msgspec
 
 
 def percent(share: float | None) -> str:
@@ -12,6 +14,15 @@ def percent(share: float | None) -> str:
 
 def interval(low: float | None, high: float | None) -> str:
     return "-" if low is None else f"{percent(low)[:-1]} to {percent(high)}"
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+.1f}"
+
+
+def as_json_text(value: object) -> str:
+    """Money is written as exact numbers."""
+    return msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(value)).decode()
 
 
 def money(usd: Decimal | int | None) -> str:
@@ -28,5 +39,7 @@ def duration(seconds: float | None) -> str:
         return f"{seconds * 1000:.0f} ms" if seconds else "0 s"
     if seconds < 100:
         return f"{seconds:.1f} s"
+    if seconds >= 48 * 3600:
+        return f"{seconds / 86400:.1f} days"
     minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60:02} min"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evaluator.errors import InputError
-from evaluator.report.figures import percent
+from evaluator.report.figures import percent, points
 from evaluator.report.model import GateResult, MetricSummary, Result
 from evaluator.report.stored import StoredRun, compare_shared, shared_cases
 from evaluator.store.manifest import Cell, Check
@@ -83,5 +83,5 @@ def _against_baseline(run: StoredRun, check: Check) -> tuple[bool | None, str]:
         return None, "no case is scored both here and in the baseline"
     # The chance of a false alarm is shared out among all the job's baseline checks.
     alpha = check.alpha / sum(other.baseline is not None for other in run.manifest.checks)
-    size = f"{100 * change.difference:+.1f} points from the baseline on {change.cases:,} shared cases"
+    size = f"{points(change.difference)} points from the baseline on {change.cases:,} shared cases"
     return change.p_drop > alpha, f"{size} (p = {change.p_drop:.2g} for a drop; it fails at {alpha:.2g})"

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from evaluator.report.figures import as_json_text
+
 FORMAT = 1
 
 
@@ -15,6 +17,11 @@ class Figure:
     value: float
     ci_low: float
     ci_high: float
+
+
+@dataclass
+class Tagged(Figure):
+    cases: int
 
 
 @dataclass
@@ -55,6 +62,10 @@ class MetricSummary:
     shared_cases: int = 0
     shared_value: float | None = None
     """The value on the cases that every scored model of the suite has, which is the one to compare."""
+    rank: int | None = None
+    """For a suite's first metric: one more than the number of models that are significantly better."""
+    tied: bool = False
+    by_tag: dict[str, Tagged] = field(default_factory=dict)
     judge_failures: int = 0
     """The errors in which the judge gave no reply."""
     reasons: dict[str, int] = field(default_factory=dict)
@@ -132,6 +143,26 @@ class GateResult:
 
 
 @dataclass(kw_only=True)
+class Comparison:
+    """A paired test on the cases that both have a score for."""
+
+    suite: str
+    metric: str
+    first: str
+    second: str
+    cases: int
+    difference: float
+    """The second's score less the first's."""
+    ci_low: float
+    ci_high: float
+    better: int
+    worse: int
+    p_value: float
+    p_adjusted: float
+    significant: bool
+
+
+@dataclass(kw_only=True)
 class Report:
     format: int = FORMAT
     name: str
@@ -143,6 +174,7 @@ class Report:
     warnings: list[str]
     budget_usd: Decimal | None
     results: list[Result]
+    comparisons: list[Comparison]
     totals: Totals
 
     def to_dict(self) -> dict[str, Any]:
@@ -153,4 +185,4 @@ class Report:
     def to_json(self) -> str:
         content = msgspec.to_builtins(self, builtin_types=[Decimal])
         content["results"] = [{"model": each["model"], "suite": each["suite"], **each} for each in content["results"]]
-        return msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(content)).decode() + "\n"
+        return as_json_text(content) + "\n"

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from evaluator.records.score import NO_REPLY
 from evaluator.report.columns import add_money, counts, total
-from evaluator.report.model import Figure, MetricSummary, Part, Repeats, Result
+from evaluator.report.model import Figure, MetricSummary, Part, Repeats, Result, Tagged
 from evaluator.stats import repeats
 from evaluator.stats.intervals import mean_interval
 from evaluator.store.tables import Tables
@@ -19,6 +20,7 @@ from evaluator.store.tables import Tables
 _COLUMNS = ["config", "status", "score", "passed", "weight", "parts", "codes", "cached_calls", "saved_usd"]
 _MOST_REASONS = 3
 _MOST_FLAKY = 100
+_MOST_TAGS = 100
 
 
 @dataclass
@@ -32,7 +34,7 @@ class CaseScores:
     def value(self, chosen: NDArray[np.intp]) -> float | None:
         return float(np.average(self.means[chosen], weights=self.weights[chosen])) if len(chosen) else None
 
-    @property
+    @cached_property
     def scored(self) -> NDArray[np.intp]:
         return np.flatnonzero(~np.isnan(self.means))
 
@@ -77,6 +79,31 @@ def summarize_metric(
         repeats=_over_repeats(scored, k) if k > 1 and scored.num_rows else None,
     )
     return summary, cases
+
+
+def tagged_positions(result: Result, tables: Tables) -> dict[str, NDArray[np.intp]]:
+    """The cases of each tag, for the commonest tags."""
+    pairs = []
+    for rows in tables.read("samples", result.model, result.suite, ["tags"]):
+        tags = rows["tags"].combine_chunks()
+        pairs.append(pa.table({"tag": tags.flatten(), "position": rows["position"].take(tags.value_parent_indices())}))
+    if not any(map(len, pairs)):
+        return {}
+    groups = pa.concat_tables(pairs).group_by("tag").aggregate([("position", "distinct"), ("position", "count")])
+    commonest = groups.sort_by([("position_count", "descending"), ("tag", "ascending")])[:_MOST_TAGS].sort_by("tag")
+    return {
+        tag.as_py(): np.asarray(places.values)
+        for tag, places in zip(commonest["tag"], commonest["position_distinct"], strict=True)
+    }
+
+
+def by_tag(cases: CaseScores, tagged: dict[str, NDArray[np.intp]]) -> dict[str, Tagged]:
+    found = {}
+    for tag, positions in tagged.items():
+        chosen = np.intersect1d(positions, cases.scored, assume_unique=True)
+        if (value := cases.value(chosen)) is not None:
+            found[tag] = Tagged(value, *mean_interval(cases.means[chosen], cases.weights[chosen]), len(chosen))
+    return found
 
 
 def _by_case(scored: pa.Table) -> CaseScores:

@@ -1,10 +1,9 @@
 """Builds the report, a part of a table at a time."""
 
 import dataclasses
-import functools
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,8 @@ from evaluator.records.tables import TOKEN_COLUMNS
 from evaluator.report.columns import add_money, counts, plain, total
 from evaluator.report.gates import check_gates
 from evaluator.report.model import MetricSummary, Report, Result, Totals
-from evaluator.report.scores import CaseScores, summarize_metric
+from evaluator.report.ranking import Entry, rank
+from evaluator.report.scores import by_tag, summarize_metric, tagged_positions
 from evaluator.report.stored import StoredRun
 from evaluator.store.folder import Folder
 from evaluator.store.ledger import read_ceilings
@@ -39,24 +39,22 @@ def summarize(run: StoredRun) -> Report:
     manifest, tables, folder = run.manifest, run.tables, run.folder
     results = []
     spent: dict[int, Decimal] = defaultdict(Decimal)
-    comparable: dict[tuple[Any, ...], list[tuple[MetricSummary, CaseScores]]] = defaultdict(list)
+    entries = []
     for cell in manifest.cells:
         result = Result(model=cell.model, suite=cell.suite, description=cell.description, in_job=cell.in_job)
         answered_in_plan = _count_samples(result, cell, tables)
         _count_calls(result, tables, spent)
+        tagged = tagged_positions(result, tables)
         for name, config in cell.metrics.items():
-            result.metrics[name], means = summarize_metric(result, name, config, cell.repeats, tables)
-            if result.metrics[name].cases:
-                cases = (cell.suite, *map(cell.asked.get, ("data", "seed")))
-                comparable[name, *cases].append((result.metrics[name], means))
+            result.metrics[name], scores = summarize_metric(result, name, config, cell.repeats, tables)
+            result.metrics[name].by_tag = by_tag(scores, tagged)
+            entries.append(Entry(result, cell, name, scores, cell.asked.get("seed")))
         correct = next((metric.passed for metric in result.metrics.values()), 0)
         if result.cost_usd is not None and correct:
             result.cost_per_correct_usd = plain(round(result.cost_usd / correct, 12))
         result.complete = answered_in_plan == result.planned and all(map(_is_settled, result.metrics.values()))
         results.append(result)
-    for rivals in comparable.values():
-        _compare_on_shared_cases(rivals)
-    totals = _total(results)
+    totals = add_up(results)
     # A sitting that was killed may have spent up to its stored ceiling on calls that left no row.
     unrecorded = sum((max(ceiling - spent[n], Decimal(0)) for n, ceiling in read_ceilings(folder).items()), Decimal(0))
     totals.unconfirmed_usd = plain(totals.unconfirmed_usd + unrecorded)
@@ -75,6 +73,7 @@ def summarize(run: StoredRun) -> Report:
         warnings=manifest.warnings,
         budget_usd=manifest.budget_usd,
         results=results,
+        comparisons=rank(entries),
         totals=totals,
     )
 
@@ -149,13 +148,7 @@ def _busy_seconds(starts: NDArray[np.float64], latencies: NDArray[np.float64]) -
     return float(ends[-1] - starts[0] - np.maximum(starts[1:] - ends[:-1], 0).sum())
 
 
-def _compare_on_shared_cases(rivals: list[tuple[MetricSummary, CaseScores]]) -> None:
-    shared = functools.reduce(np.intersect1d, (cases.scored for _, cases in rivals))
-    for summary, cases in rivals:
-        summary.shared_cases, summary.shared_value = len(shared), cases.value(shared)
-
-
-def _total(results: list[Result]) -> Totals:
+def add_up(results: Sequence[Totals]) -> Totals:
     totals = Totals()
     for name in (field.name for field in dataclasses.fields(Totals)):
         values = [getattr(result, name) for result in results]

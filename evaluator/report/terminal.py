@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evaluator.report.breakdowns import metric_notes, parts_tables, repeats_table
+from evaluator.report.breakdowns import metric_notes, parts_tables, repeats_table, tag_tables
 from evaluator.report.figures import duration, interval, money, percent
 from evaluator.report.model import Report, Result
 from evaluator.report.text_table import printable, table
@@ -16,7 +16,13 @@ def format_report(report: Report, width: int | None = None) -> str:
     state = "complete" if report.complete else "PARTIAL"
     answered = f"{totals.samples - totals.errors:,} of {totals.samples + totals.missing:,}"
     headline = f"{report.name}: {state}, {answered} samples answered"
-    tables = [_scores(report, width), repeats_table(report, width), *parts_tables(report, width), _usage(report, width)]
+    tables = [
+        _scores(report, width),
+        repeats_table(report, width),
+        *parts_tables(report, width),
+        *tag_tables(report, width),
+        _usage(report, width),
+    ]
     blocks = filter(None, [[headline], *tables, [*_bill(report), *_notes(report)]])
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
@@ -35,17 +41,19 @@ def _scores(report: Report, width: int | None) -> list[str]:
                 "Unscored": metric.errors + metric.unscored,
                 "Not run": result.missing,
             }
-            rows.append(
-                (
-                    [result.model, result.suite, name, percent(metric.value), interval(metric.ci_low, metric.ci_high)],
-                    counts,
-                )
-            )
+            place = ["" if metric.rank is None else f"{metric.rank}{'=' * metric.tied}"] * bool(report.comparisons)
+            score = [percent(metric.value), interval(metric.ci_low, metric.ci_high)]
+            rows.append(([result.model, result.suite, name, *place, *score], counts))
     if not rows:
         return []
     shown = [title for title in rows[0][1] if title in _ALWAYS_SHOWN or any(counts[title] for _, counts in rows)]
     cells = [start + [f"{counts[title]:,}" for title in shown] for start, counts in rows]
-    return table(["Model", "Suite", "Metric", "Score", "95% interval", *shown], cells, 3, width)
+    return table(
+        ["Model", "Suite", "Metric", *["Rank"] * bool(report.comparisons), "Score", "95% interval", *shown],
+        cells,
+        3,
+        width,
+    )
 
 
 def _usage(report: Report, width: int | None) -> list[str]:
@@ -114,6 +122,8 @@ def _notes(report: Report) -> Iterator[str]:
     for suite, description in {result.suite: result.description for result in report.results}.items():
         if description:
             yield f"{suite}: " + ", ".join(f"{key} {value}" for key, value in description.items())
+    if report.comparisons:
+        yield "Rank counts the models that are significantly better on shared cases; = marks a tie"
     yield from _unequal_cases(report.results)
     for result in report.results:
         cell = f"{result.model} on {result.suite}"
@@ -127,10 +137,14 @@ def _notes(report: Report) -> Iterator[str]:
             yield f"{cell}: {count:,} failed with {error}"
         yield from (f"{cell}: {note}" for note in metric_notes(result))
     yield from (f"Warning: {warning}" for warning in report.warnings)
+    yield from gate_lines(report)
+    yield from (f"Stopped: {reason}" for reason in report.stops)
+
+
+def gate_lines(report: Report) -> Iterator[str]:
     for gate in report.gates:
         state = "passed" if gate.passed else gate.status.upper()
         yield f"Gate {state}: {gate.model} on {gate.suite}, {gate.metric}: {gate.reason}"
-    yield from (f"Stopped: {reason}" for reason in report.stops)
 
 
 def _unequal_cases(results: list[Result]) -> Iterator[str]:

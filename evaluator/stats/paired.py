@@ -27,12 +27,15 @@ class Paired:
         return self.p_value / 2 if self.difference < 0 else 1.0
 
 
-def compare_paired(first: ArrayLike, second: ArrayLike, weights: ArrayLike | None = None) -> Paired:
+def compare_paired(
+    first: ArrayLike, second: ArrayLike, weights: ArrayLike | None = None, *, symmetric: bool = True
+) -> Paired:
     """Each holds one mean score for each case, in the same order, and there is at least one case.
 
     Where all the changes are of one size, as with pass or fail, the test is McNemar's exact one; otherwise it is the
     paired t-test. The interval has Bonett and Price's (2012) two imagined cases, one changing each way, so it never has
-    zero width.
+    zero width. Without `symmetric`, as when one side has more attempts, changes may be lopsided although nothing
+    differs, and a test of signs would mislead.
     """
     from scipy import special
 
@@ -45,6 +48,9 @@ def compare_paired(first: ArrayLike, second: ArrayLike, weights: ArrayLike | Non
     sizes = np.abs(shares * changes)[changes != 0]
     if not len(sizes):
         p_value = 1.0
+    elif not symmetric:
+        # The sum over its own root mean square stays small unless many cases agree, whatever their skew.
+        p_value = 2 * float(special.ndtr(-abs(mean) * cases / math.sqrt(float((sizes**2).sum()))))
     elif np.ptp(sizes) < 1e-9 or not squares:
         p_value = min(1.0, 2 * float(special.bdtr(min(better, worse), better + worse, 0.5)))
     else:
@@ -58,3 +64,11 @@ def compare_paired(first: ArrayLike, second: ArrayLike, weights: ArrayLike | Non
     return Paired(
         cases, mean, max(min(centre - half, mean), -1), min(max(centre + half, mean), 1), p_value, better, worse
     )
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """Holm's (1979) correction: the chance of any false finding among those under a level is at most that level."""
+    adjusted, floor = [1.0] * len(p_values), 0.0
+    for place, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = floor = min(1.0, max(floor, (len(p_values) - place) * p_values[index]))
+    return adjusted

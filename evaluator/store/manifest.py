@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,6 +11,8 @@ from evaluator.store.folder import Folder
 
 FORMAT = 1
 NAME = "manifest.json"
+
+StoredT = TypeVar("StoredT")
 
 
 class Cell(msgspec.Struct, kw_only=True):
@@ -31,6 +33,10 @@ class Cell(msgspec.Struct, kw_only=True):
     """False once a later sitting's job has left it out. Its rows still count in the totals."""
     samples: int | None = None
     """Set where the last repeat stops short of the last case."""
+
+    def measures(self, metric: str) -> tuple[Any, ...]:
+        """Scores can be ranked together only where this is equal."""
+        return self.asked.get("data"), str(self.asked.get("part")), self.metrics[metric]
 
     @property
     def planned(self) -> int:
@@ -83,14 +89,18 @@ class _Header(msgspec.Struct):
 
 
 def read_manifest(folder: Folder) -> Manifest | None:
-    if (content := folder.read(NAME)) is None:
+    return read_versioned(folder, NAME, Manifest, FORMAT)
+
+
+def read_versioned(folder: Folder, name: str, kind: type[StoredT], newest: int) -> StoredT | None:
+    if (content := folder.read(name)) is None:
         return None
     try:
-        if (version := msgspec.json.decode(content, type=_Header).format) > FORMAT:
+        if (version := msgspec.json.decode(content, type=_Header).format) > newest:
             raise InputError(f"{folder.label}: is in format {version}, from a later release; upgrade fleet-evaluator")
-        return msgspec.json.decode(content, type=Manifest)
+        return msgspec.json.decode(content, type=kind)
     except msgspec.DecodeError as error:
-        raise InputError(f"{folder.label}/{NAME}: is not a run's manifest ({error}); name another folder") from error
+        raise InputError(f"{folder.label}/{name}: is not one of ours ({error}); name another folder") from error
 
 
 def write_manifest(folder: Folder, manifest: Manifest) -> None:

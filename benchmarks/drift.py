@@ -1,0 +1,13 @@
+"""The drift alarm's false alarms over 1,000 simulated unchanged captures of 12 cells, each with a fresh baseline.
+
+python -m benchmarks.drift
+"""
+
+from tests.drift_simulation import alarms, unchanged
+
+if __name__ == "__main__":
+    for cases, attempts in [(500, (1, 1)), (200, (3, 3)), (200, (4, 1)), (30, (5, 1))]:
+        fired = alarms(unchanged(cases, attempts), captures=1000, cells=12)
+        print(
+            f"{cases} cases, {attempts[0]} attempts in the baseline and {attempts[1]} after: {fired} alarms", flush=True
+        )

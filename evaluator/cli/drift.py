@@ -1,0 +1,89 @@
+import logging
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evaluator.cli.run import JobFile, MetricsFile, MetricsHost, MetricsPort, MetricsPush, Workers, parse_workers
+from evaluator.errors import InputError
+
+if TYPE_CHECKING:
+    from evaluator.drift.series import Series
+    from evaluator.report.model import Report
+
+log = logging.getLogger("evaluator")
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Watch models for drift with scheduled captures.")
+SeriesFolder = Annotated[str, typer.Argument(metavar="DIR", help="The folder of a series.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")]
+
+
+@app.command()
+def capture(
+    job: JobFile,
+    series: Annotated[str, typer.Option(metavar="DIR", help="The series' folder, or an s3:// address.")],
+    alpha: Annotated[float, typer.Option(metavar="P", help="The chance of a false alarm in a capture.")] = 0.01,
+    baseline_captures: Annotated[int, typer.Option(min=1, metavar="N", help="How many make up a baseline.")] = 1,
+    resume_within: Annotated[
+        float, typer.Option(min=0, max=1e6, metavar="HOURS", help="An older interrupted capture is set aside.")
+    ] = 6,
+    rebaseline: Annotated[bool, typer.Option("--rebaseline", help="Make this capture the baseline.")] = False,
+    as_json: AsJson = False,
+    workers: Workers = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = "127.0.0.1",
+    metrics_push: MetricsPush = None,
+    metrics_file: MetricsFile = None,
+) -> None:
+    """Run the job afresh and compare it with the baseline. The exit code is 1 for drift and 3 for an outage."""
+    from evaluator.drift import capture as capturing
+    from evaluator.drift.terminal import format_capture
+    from evaluator.engine.sitting import Options
+    from evaluator.engine.telemetry import TelemetryOptions
+    from evaluator.job.source import read_job
+    from evaluator.report.figures import as_json_text
+    from evaluator.report.terminal import gate_lines
+
+    def announce(found: "Series", report: "Report") -> None:
+        if (taken := found.captures[-1]).state == "unfinished":
+            log.info("Capture %d was interrupted. The same command resumes it.", taken.number)
+        else:
+            print(
+                as_json_text(taken) if as_json else "\n".join([format_capture(found, taken), *gate_lines(report)]),
+                flush=True,
+            )
+
+    if not (0 < alpha < 0.5 and resume_within >= 0):
+        raise InputError("--alpha takes a chance above 0 and below 0.5, such as 0.01, and --resume-within a number")
+    policy = capturing.Policy(alpha, baseline_captures, timedelta(hours=resume_within), rebaseline)
+    options = Options(
+        parse_workers(workers), True, TelemetryOptions(metrics_port, metrics_host, metrics_push, metrics_file)
+    )
+    raise typer.Exit(capturing.capture(read_job(job), series, policy, options, announce))
+
+
+@app.command()
+def report(folder: SeriesFolder, as_json: AsJson = False) -> None:
+    """Show a series' history."""
+    from evaluator.drift.series import read_series
+    from evaluator.drift.terminal import format_history
+    from evaluator.report.figures import as_json_text
+    from evaluator.store.folder import Folder
+
+    series = read_series(Folder(folder))
+    print(as_json_text(series) if as_json else format_history(series))
+
+
+@app.command()
+def baseline(
+    folder: SeriesFolder,
+    to: Annotated[list[int] | None, typer.Option(metavar="N", help="A capture's number. May repeat.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Move only this model's.")] = None,
+    suite: Annotated[str | None, typer.Option(metavar="NAME", help="Move only this suite's.")] = None,
+) -> None:
+    """Move baselines to the given captures, or to the latest."""
+    from evaluator.drift.baselines import move_baselines
+    from evaluator.store.folder import Folder
+
+    for moved in move_baselines(Folder(folder), to or [], model, suite):
+        print(f"{moved.model} on {moved.suite}: the baseline is now capture {', '.join(map(str, moved.captures))}")

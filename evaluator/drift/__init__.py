@@ -1,0 +1,1 @@
+"""Scheduled captures of one job, each compared with a baseline."""

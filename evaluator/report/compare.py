@@ -1,0 +1,148 @@
+"""Two runs, or two models, case by case."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evaluator.errors import InputError, suggest
+from evaluator.report.figures import percent, points
+from evaluator.report.model import Comparison
+from evaluator.report.ranking import corrected
+from evaluator.report.stored import StoredRun, compare_shared, shared_cases
+from evaluator.report.text_table import printable, table
+from evaluator.store.manifest import Cell
+
+_INPUT_SHOWN = 70
+
+
+class Side(NamedTuple):
+    run: StoredRun
+    model: str | None
+
+    @property
+    def cells(self) -> list[Cell]:
+        cells = self.run.manifest.cells
+        if self.model and self.model not in (models := {cell.model for cell in cells}):
+            raise InputError(f"{self.run.folder.label}: holds no model '{self.model}'; {suggest(self.model, models)}")
+        return [cell for cell in cells if self.model in (None, cell.model)]
+
+
+@dataclass
+class Flip:
+    case_id: str
+    first: float
+    second: float
+    input: str
+
+
+@dataclass
+class Contrast:
+    comparison: Comparison
+    first_value: float
+    second_value: float
+    """Like `first_value`, on the shared cases."""
+    left_out: int
+    """Cases that only one of the two has a score for."""
+    flips: list[Flip]
+    """Those that got worse come first."""
+
+
+@dataclass
+class Contrasts:
+    first: str
+    second: str
+    results: list[Contrast]
+    warnings: list[str]
+
+
+def compare(first: Side, second: Side, metric: str | None) -> Contrasts:
+    """On each suite's headline metric, unless one is named."""
+    tests, tables = [], []
+    warnings: list[str] = []
+    for a, b in _pairs(first, second):
+        common = [name for name in a.metrics if name in b.metrics and metric in (None, name)]
+        if not common:
+            continue
+        warnings += _differences(a, b, common[0])
+        left, right = first.run.case_scores(a, common[0]), second.run.case_scores(b, common[0])
+        if paired := compare_shared(shared := shared_cases(left, right)):
+            tests.append((a.suite, common[0], a.model, b.model, paired))
+            tables.append((a, shared, left.num_rows + right.num_rows - 2 * shared.num_rows))
+        else:
+            warnings.append(f"{a.model} and {b.model} have no scored case of {a.suite} in common")
+    if not tests:
+        raise InputError(f"the two share no scored case of {metric or 'any metric'}; check the names of their suites")
+    results = [
+        Contrast(comparison, _mean(shared, "first"), _mean(shared, "second"), left_out, _flips(first.run, cell, shared))
+        for comparison, (cell, shared, left_out) in zip(corrected(tests), tables, strict=True)
+    ]
+    a_name, b_name = (":".join(filter(None, [side.run.folder.label, side.model])) for side in (first, second))
+    return Contrasts(a_name, b_name, results, list(dict.fromkeys(warnings)))
+
+
+def format_contrasts(contrasts: Contrasts, most_flips: int) -> str:
+    header = ["Models", "Suite", "Metric", "Cases", "A", "B", "B - A", "95% interval", "p", "Verdict"]
+    lines = [f"A is {contrasts.first}, and B is {contrasts.second}", ""]
+    lines += table(header, [_row(each) for each in contrasts.results], 3)
+    if len(contrasts.results) > 1:
+        lines.append(f"p is corrected for {len(contrasts.results)} comparisons.")
+    for each in contrasts.results:
+        found = each.comparison
+        moved = f"B is worse on {found.worse:,} and better on {found.better:,}"
+        left_out = f"; {each.left_out:,} cases that only one has are left out" * bool(each.left_out)
+        lines += [
+            "",
+            f"{_models(found)} on {found.suite}: {moved}{left_out}",
+        ]
+        for direction in ([f for f in each.flips if f.second < f.first], [f for f in each.flips if f.second > f.first]):
+            lines += [f"  {f.case_id}  {f.first:.2g} -> {f.second:.2g}  {f.input}" for f in direction[:most_flips]]
+            lines += [f"  and {len(direction) - most_flips:,} more; --flips shows them"] * (len(direction) > most_flips)
+    return "\n".join(map(printable, lines + [f"Warning: {warning}" for warning in contrasts.warnings]))
+
+
+def _pairs(first: Side, second: Side) -> list[tuple[Cell, Cell]]:
+    """Models are matched by name, unless each side has just one."""
+    left, right = first.cells, second.cells
+    single = all(len({cell.model for cell in cells}) == 1 for cells in (left, right))
+    pairs = [(a, b) for a in left for b in right if a.suite == b.suite and (single or a.model == b.model)]
+    if not pairs:
+        raise InputError("the two have no model and suite in common; name a model on each side, as DIR:MODEL")
+    return pairs
+
+
+def _differences(a: Cell, b: Cell, metric: str) -> Iterator[str]:
+    for key in ("data", "prompt", "system"):
+        if a.asked.get(key) != b.asked.get(key):
+            yield f"{a.suite}: the two differ in their {key}"
+    if a.metrics[metric] != b.metrics[metric]:
+        yield f"{a.suite}: {metric} has other settings or another judge on each side; rescore one"
+
+
+def _mean(shared: pa.Table, column: str) -> float:
+    return float(pc.sum(pc.multiply(shared[column], shared["weight"])).as_py() / pc.sum(shared["weight"]).as_py())
+
+
+def _flips(run: StoredRun, cell: Cell, shared: pa.Table) -> list[Flip]:
+    changed = shared.filter(pc.greater(pc.abs(pc.subtract(shared["first"], shared["second"])), 1e-12))
+    inputs: dict[str, str] = {}
+    for rows in run.tables.read("samples", cell.model, cell.suite, ["case_id", "input"]):
+        wanted = rows.filter(pc.is_in(rows["case_id"], changed["case_id"].combine_chunks()))
+        starts = pc.utf8_slice_codeunits(wanted["input"], 0, _INPUT_SHOWN)
+        inputs.update(zip(wanted["case_id"].to_pylist(), starts.to_pylist(), strict=True))
+    flips = [Flip(r["case_id"], r["first"], r["second"], inputs.get(r["case_id"], "")) for r in changed.to_pylist()]
+    return sorted(flips, key=lambda flip: flip.second - flip.first)
+
+
+def _models(found: Comparison) -> str:
+    return found.first if found.first == found.second else f"{found.first}, {found.second}"
+
+
+def _row(contrast: Contrast) -> list[str]:
+    found = contrast.comparison
+    verdict = ("B is better" if found.difference > 0 else "B is worse") if found.significant else "no clear gap"
+    scores = [percent(contrast.first_value), percent(contrast.second_value), points(found.difference)]
+    test = [f"{points(found.ci_low)} to {points(found.ci_high)}", f"{found.p_adjusted:.2g}", verdict]
+    return [_models(found), found.suite, found.metric, f"{found.cases:,}", *scores, *test]

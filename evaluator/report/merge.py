@@ -1,0 +1,94 @@
+"""One report over several run folders."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evaluator.errors import InputError
+from evaluator.report.model import Report, Result
+from evaluator.report.ranking import Entry, rank
+from evaluator.report.scores import CaseScores
+from evaluator.report.stored import StoredRun
+from evaluator.report.summary import add_up, summarize
+from evaluator.store.manifest import Cell
+
+
+class Source(NamedTuple):
+    """A result, and where its rows are. In a merged report its `model` may differ from the cell's."""
+
+    result: Result
+    run: StoredRun
+    cell: Cell
+
+
+@dataclass
+class Reported:
+    report: Report
+    sources: list[Source]
+
+    @classmethod
+    def of(cls, run: StoredRun, report: Report) -> "Reported":
+        pairs = zip(report.results, run.manifest.cells, strict=True)
+        return cls(report, [Source(result, run, cell) for result, cell in pairs])
+
+
+def report_on(runs: list[StoredRun]) -> Reported:
+    """A model that two of the folders ran on one suite is shown once for each, with the folder after its name."""
+    places = [str(run.folder.local.resolve()) if run.folder.local else run.folder.label for run in runs]
+    if len(set(places)) < len(places):
+        raise InputError("the same run folder is named twice; name each once")
+    parts = [Reported.of(run, summarize(run)) for run in runs]
+    if len(parts) == 1:
+        return parts[0]
+    sources = [source for part in parts for source in part.sources]
+    uses = Counter((source.cell.model, source.cell.suite) for source in sources)
+    repeated = {model for (model, _), count in uses.items() if count > 1}
+    for result, run, cell in sources:
+        result.model += f" @ {run.folder.label}" * (cell.model in repeated)
+        for metric in result.metrics.values():
+            metric.rank, metric.tied = None, False
+    reports = [part.report for part in parts]
+    worst = max(reports, key=lambda report: report.exit_code)
+    merged = replace(
+        worst,
+        name=" + ".join(dict.fromkeys(report.name for report in reports)),
+        folder=", ".join(report.folder for report in reports),
+        gates=[gate for report in reports for gate in report.gates],
+        stops=[f"{report.folder}: {stop}" for report in reports for stop in report.stops],
+        warnings=list(dict.fromkeys([*(each for report in reports for each in report.warnings), *_unlike(sources)])),
+        budget_usd=None,
+        results=[source.result for source in sources],
+        comparisons=rank(_aligned(sources)),
+        totals=add_up([report.totals for report in reports]),
+    )
+    return Reported(merged, sources)
+
+
+def _aligned(sources: list[Source]) -> Iterator[Entry]:
+    """Runs shuffle differently, so their cases are matched by id."""
+    groups: dict[tuple[str, str], list[Source]] = defaultdict(list)
+    for source in sources:
+        for metric in source.cell.metrics:
+            groups[source.cell.suite, metric].append(source)
+    for (_, metric), group in groups.items():
+        tables = [source.run.case_scores(source.cell, metric) for source in group]
+        ids = pc.unique(pa.concat_tables(tables)["case_id"])
+        for source, table in zip(group, tables, strict=True):
+            scores = CaseScores(np.full(len(ids), np.nan), np.ones(len(ids)))
+            places = np.asarray(pc.index_in(table["case_id"], ids), np.intp)
+            scores.means[places], scores.weights[places] = table["score"], table["weight"]
+            yield Entry(source.result, source.cell, metric, scores)
+
+
+def _unlike(sources: list[Source]) -> Iterator[str]:
+    for suite in dict.fromkeys(source.cell.suite for source in sources):
+        cells = [source.cell for source in sources if source.cell.suite == suite]
+        if len({cell.measures(next(iter(cell.metrics))) for cell in cells}) > 1:
+            yield f"the runs differ in the data or the metric of {suite}, so only the models that are alike are ranked"
+        if len({(cell.asked.get("prompt"), cell.asked.get("system")) for cell in cells}) > 1:
+            yield f"the runs used different prompts on {suite}"

@@ -1,0 +1,71 @@
+"""Compares the models of a suite on the cases that they share, and ranks them."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from evaluator.report.model import Comparison, Result
+from evaluator.report.scores import CaseScores
+from evaluator.stats.paired import Paired, compare_paired, holm
+from evaluator.store.manifest import Cell
+
+ALPHA = 0.05
+MOST_RANKED = 100
+
+
+class Entry(NamedTuple):
+    result: Result
+    cell: Cell
+    metric: str
+    scores: CaseScores
+    order: object = None
+    """Where this is equal, so is the case at each position."""
+
+
+def rank(entries: Iterable[Entry]) -> list[Comparison]:
+    """Fill in each metric's shared figures and each headline's rank. Return the tests behind the ranks."""
+    groups: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
+    for entry in (entry for entry in entries if len(entry.scores.scored)):
+        groups[entry.cell.suite, entry.metric, entry.cell.measures(entry.metric), entry.order].append(entry)
+    comparisons = []
+    for rivals in groups.values():
+        shared = functools.reduce(
+            functools.partial(np.intersect1d, assume_unique=True), (e.scores.scored for e in rivals)
+        )
+        for entry in rivals:
+            summary = entry.result.metrics[entry.metric]
+            summary.shared_cases, summary.shared_value = len(shared), entry.scores.value(shared)
+        if 1 < len(rivals) <= MOST_RANKED and rivals[0].metric == next(iter(rivals[0].cell.metrics)):
+            comparisons += _rank_rivals(rivals)
+    return comparisons
+
+
+def corrected(tests: list[tuple[str, str, str, str, Paired]]) -> list[Comparison]:
+    """Each test comes with its suite, metric and the two names. Together they are one family."""
+    adjusted = holm([test[-1].p_value for test in tests])
+    return [
+        Comparison(suite=suite, metric=metric, first=a, second=b, p_adjusted=p, significant=p <= ALPHA, **vars(paired))
+        for (suite, metric, a, b, paired), p in zip(tests, adjusted, strict=True)
+    ]
+
+
+def _rank_rivals(rivals: list[Entry]) -> list[Comparison]:
+    """A model's rank is one more than the number that are significantly better."""
+    tests = []
+    for one, other in itertools.combinations(rivals, 2):
+        if len(shared := np.intersect1d(one.scores.scored, other.scores.scored, assume_unique=True)):
+            paired = compare_paired(one.scores.means[shared], other.scores.means[shared], one.scores.weights[shared])
+            tests.append((one.cell.suite, one.metric, one.result.model, other.result.model, paired))
+    comparisons = corrected(tests)
+    losers = [each.first if each.difference > 0 else each.second for each in comparisons if each.significant]
+    compared = {name for each in comparisons for name in (each.first, each.second)}
+    ranks = {name: 1 + losers.count(name) for name in compared}
+    for entry in (entry for entry in rivals if entry.result.model in ranks):
+        summary = entry.result.metrics[entry.metric]
+        summary.rank = ranks[entry.result.model]
+        summary.tied = list(ranks.values()).count(summary.rank) > 1
+    return comparisons

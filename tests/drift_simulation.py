@@ -1,0 +1,37 @@
+"""Feeds the real alarm with simulated captures, each against a fresh baseline."""
+
+import numpy as np
+
+from evaluator.drift.alarm import Attempts, measure_change, measure_churn, sound_alarms
+from evaluator.drift.series import Finding
+
+
+def unchanged(cases, attempts=(1, 1)):
+    def draw(random):
+        mean = random.uniform(0.3, 0.8)
+        chance = random.beta(2 * mean, 2 * (1 - mean), (cases, 1))
+        return tuple(random.random((cases, count)) < chance for count in attempts)
+
+    return draw
+
+
+def alarms(draw, captures, cells, alpha=0.01):
+    """`draw` gives the passes of a baseline and of a capture, with a row for each case."""
+    random, fired = np.random.default_rng(0), 0
+    for _ in range(captures):
+        findings = [_finding(*map(_by_case, draw(random))) for _ in range(cells)]
+        sound_alarms(findings, alpha)
+        fired += any(finding.status == "drift" for finding in findings)
+    return fired
+
+
+def _by_case(passes):
+    return {case: Attempts(row, row, sum(row)) for case, row in enumerate(passes.tolist())}
+
+
+def _finding(before, after):
+    unused = dict.fromkeys(
+        ["model", "suite", "metric", "value", "ci_low", "ci_high", "planned", "unanswered", "traits"]
+    )
+    churn = measure_churn(before, after) if len(before[0].scores) > 1 else None
+    return Finding(status="stable", changes={"m": measure_change(before, after)}, churn_p_value=churn, **unused)
