@@ -10,8 +10,8 @@ from evaluator.records.case import Message
 NO_ANSWER = "none"
 NOT_A_NUMBER = "other"
 
-_HEAD_CHARS = 500
-_TAIL_CHARS = 2_500
+_HEAD_CHARS = 200
+_TAIL_CHARS = 800
 """A judge often shares the server, and so the context, of a model that has just filled it."""
 # Our own tags, and the special tokens with which a reply could end its turn on a llama-server.
 _BREAKS_OUT = re.compile(r"<(?=\s{0,8}/?\s{0,8}(?:reply|question)|[|\uff5c]|/?s>|(?:start|end)_of_turn)", re.IGNORECASE)
