@@ -3,6 +3,7 @@
 from evaluator.metrics.define import define_metric
 from evaluator.metrics.matching import choice, exact_match, integer, number, regex_match
 from evaluator.metrics.registry import create_metric, list_metrics, register_metric
+from evaluator.metrics.structure import json_correctness
 from evaluator.metrics.wording import absence, contains_all, no_leaked_placeholders, word_limit
 from evaluator.records.score import Score
 
@@ -15,6 +16,7 @@ __all__ = [
     "define_metric",
     "exact_match",
     "integer",
+    "json_correctness",
     "list_metrics",
     "no_leaked_placeholders",
     "number",

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from evaluator.errors import InputError, suggest
-from evaluator.metrics import matching, wording
+from evaluator.metrics import matching, structure, wording
 from evaluator.metrics.base import Metric
 from evaluator.metrics.define import Definition
 
 METRICS: dict[str, Definition] = {
-    each.id: each for family in (matching, wording) for each in vars(family).values() if isinstance(each, Definition)
+    each.id: each
+    for family in (matching, structure, wording)
+    for each in vars(family).values()
+    if isinstance(each, Definition)
 }
 
 

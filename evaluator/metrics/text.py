@@ -30,6 +30,8 @@ def _none_blank(texts: list[str]) -> list[str]:
 
 Texts = Annotated[list[str], BeforeValidator(_one_or_many), AfterValidator(_none_blank)]
 """An option that takes one text or a list."""
+Names = Annotated[list[str], BeforeValidator(_one_or_many)]
+"""The same, but it may be empty."""
 
 
 def visible(case: Case) -> str:
