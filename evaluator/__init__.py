@@ -8,9 +8,13 @@ from evaluator.version import __version__
 
 if TYPE_CHECKING:
     from evaluator._run import run, run_async
+    from evaluator.library.api import evaluate, evaluate_async, measure_one, measure_one_async
+    from evaluator.library.assertions import assert_test, assert_test_async
+    from evaluator.library.results import EvalReport, MetricResult
+    from evaluator.library.text import format_report
+    from evaluator.metrics import create_metric, define_metric, list_metrics
     from evaluator.records.case import Case
     from evaluator.report.model import Report
-    from evaluator.report.terminal import format_report
     from evaluator.search.api import assay, assay_async
     from evaluator.search.result import AssayResult
     from evaluator.suites.define import define_suite
@@ -19,16 +23,27 @@ if TYPE_CHECKING:
 __all__ = [
     "AssayResult",
     "Case",
+    "EvalReport",
     "EvaluatorError",
     "InputError",
+    "MetricResult",
     "Report",
     "RunError",
     "__version__",
     "assay",
     "assay_async",
+    "assert_test",
+    "assert_test_async",
+    "create_metric",
+    "define_metric",
     "define_suite",
+    "evaluate",
+    "evaluate_async",
     "format_report",
+    "list_metrics",
     "load_cases",
+    "measure_one",
+    "measure_one_async",
     "run",
     "run_async",
     "split_cases",
@@ -44,10 +59,18 @@ _HOMES = {
     "split_cases": "suites.library",
     "Case": "records.case",
     "Report": "report.model",
-    "format_report": "report.terminal",
+    "format_report": "library.text",
+    **dict.fromkeys(["evaluate", "evaluate_async", "measure_one", "measure_one_async"], "library.api"),
+    **dict.fromkeys(["assert_test", "assert_test_async"], "library.assertions"),
+    **dict.fromkeys(["EvalReport", "MetricResult"], "library.results"),
+    **dict.fromkeys(["create_metric", "define_metric", "list_metrics"], "metrics"),
     "run": "_run",
     "run_async": "_run",
 }
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def __getattr__(name: str) -> object:

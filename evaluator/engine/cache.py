@@ -19,12 +19,10 @@ log = logging.getLogger("evaluator")
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-class ReplyCache:
-    def __init__(self, path: Path, plan: Plan) -> None:
-        self._plan = plan
+class ReplyStore:
+    def __init__(self, path: Path) -> None:
         self._unsaved: list[tuple[bytes, bytes]] = []
         self._broken = False
-        self._prefixes = [[_prefix(model, params) for params in model.params] for model in plan.callees]
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(path, timeout=2)
@@ -36,17 +34,6 @@ class ReplyCache:
             raise InputError(
                 f"{path}: cannot open the reply cache ({error}); delete it, or set cache: false"
             ) from error
-
-    def covers(self, model: ModelPlan) -> bool:
-        return is_cached(self._plan, model)
-
-    def judge_key(self, request_digest: bytes) -> bytes:
-        return hashlib.sha256(self._prefixes[-1][0] + request_digest).digest()
-
-    def key(self, model: int, suite: int, position: int, repeat: int) -> bytes:
-        planned = self._plan.suites[suite]
-        messages = planned.suite.messages(planned.case(position, repeat))
-        return hashlib.sha256(self._prefixes[model][suite] + _canonical([messages, repeat])).digest()
 
     def get(self, key: bytes) -> Reply | None:
         found = self._database.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone()
@@ -70,6 +57,26 @@ class ReplyCache:
     def close(self) -> None:
         self.save()
         self._database.close()
+
+
+class ReplyCache(ReplyStore):
+    """Knows the keys of a plan's requests."""
+
+    def __init__(self, path: Path, plan: Plan) -> None:
+        self._plan = plan
+        self._prefixes = [[_prefix(model, params) for params in model.params] for model in plan.callees]
+        super().__init__(path)
+
+    def covers(self, model: ModelPlan) -> bool:
+        return is_cached(self._plan, model)
+
+    def judge_key(self, request_digest: bytes) -> bytes:
+        return hashlib.sha256(self._prefixes[-1][0] + request_digest).digest()
+
+    def key(self, model: int, suite: int, position: int, repeat: int) -> bytes:
+        planned = self._plan.suites[suite]
+        messages = planned.suite.messages(planned.case(position, repeat))
+        return hashlib.sha256(self._prefixes[model][suite] + _canonical([messages, repeat])).digest()
 
 
 def is_cached(plan: Plan, model: ModelPlan) -> bool:

@@ -1,10 +1,8 @@
 """Turns a job's endpoints into connections, with the usual addresses and key variables as defaults."""
 
-import inspect
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -12,6 +10,7 @@ import msgspec
 from evaluator.errors import InputError, suggest
 from evaluator.job.schema import Endpoint
 from evaluator.job.source import JobSource
+from evaluator.plugins import Plugin
 from evaluator.providers.base import Connection, Provider
 from evaluator.providers.http import is_loopback
 from evaluator.providers.registry import APIS, create_provider
@@ -46,8 +45,7 @@ class EndpointPlan:
         self.provider = create_provider(msgspec.structs.replace(self.provider.connection, key=key))
 
 
-def plan_endpoint(name: str, settings: Endpoint, source: JobSource, defined: dict[str, Any]) -> EndpointPlan:
-    """`defined` holds what the job's plugins define."""
+def plan_endpoint(name: str, settings: Endpoint, source: JobSource, plugins: list[Plugin]) -> EndpointPlan:
     place = ("endpoints", name)
     if settings.api not in APIS:
         remedy = f"write api: {VENDORS[settings.api].api} and vendor: {settings.api}" if settings.api in VENDORS else ""
@@ -73,7 +71,7 @@ def plan_endpoint(name: str, settings: Endpoint, source: JobSource, defined: dic
             secrets=[*filter(None, values.values()), *_written_secrets(headers, urls)],
             timeout_s=settings.timeout_s,
             stream=settings.stream,
-            options=_options(settings, source, defined),
+            options=_options(settings, source, plugins),
         )
         provider = create_provider(connection)
     unset = [variable for variable, value in values.items() if not value and (required or variable != key_variable)]
@@ -99,14 +97,15 @@ def _written_secrets(headers: dict[str, str], urls: list[str]) -> list[str]:
     return [text.split()[-1] for name, text in named if _SECRET_NAME.search(name) and text.strip()]
 
 
-def _options(settings: Endpoint, source: JobSource, defined: dict[str, Any]) -> dict[str, object]:
+def _options(settings: Endpoint, source: JobSource, plugins: list[Plugin]) -> dict[str, object]:
     options = settings.model_dump(include={"api_version", "path", "replies", "function"}, exclude_none=True)
     if foreign := [key for key in options if key not in APIS[settings.api].option_names]:
         raise InputError(f"the {settings.api} api has no use for `{foreign[0]}`; remove it")
     if settings.function:
-        if not inspect.isfunction(function := defined.get(settings.function)):
+        homes = [each.module_name for each in plugins if callable(getattr(each.load(), settings.function, None))]
+        if not homes:
             raise InputError(f"no plugin defines a function '{settings.function}'; name its file in `plugins`")
-        options["function"] = f"{function.__module__}:{function.__qualname__}"
+        options["function"] = f"{homes[-1]}:{settings.function}"
     if settings.path and "://" not in settings.path:
         options["path"] = str(source.path(settings.path))
     return APIS[settings.api].prepare_options(options)

@@ -97,7 +97,7 @@ def _endpoint_for(source: JobSource, place: Place, spec: Model, endpoints: dict[
             remedy = "define it under `endpoints` and give its name" if is_address else suggest(spec.endpoint, known)
             raise source.error((*place, "endpoint"), f"no endpoint has this name; {remedy}")
         endpoints[spec.endpoint] = plan_endpoint(
-            spec.endpoint, Endpoint.model_validate(BUILT_IN[spec.endpoint]), source, {}
+            spec.endpoint, Endpoint.model_validate(BUILT_IN[spec.endpoint]), source, []
         )
     return endpoints[spec.endpoint]
 

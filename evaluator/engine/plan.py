@@ -136,7 +136,7 @@ def begin_plan(source: JobSource) -> tuple[Plan, list[tuple[int, Suite]], ModelP
             plan.definitions |= vars(plan.plugins[-1].load())
     suites = [(index, each) for index, entry in enumerate(job.suites) for each in _suites(plan, index, entry)]
     _check_names(source, "suites", [(("suites", index), suite.label) for index, suite in suites])
-    plan.endpoints = {name: plan_endpoint(name, each, source, plan.definitions) for name, each in job.endpoints.items()}
+    plan.endpoints = {name: plan_endpoint(name, each, source, plan.plugins) for name, each in job.endpoints.items()}
     judge = judge_model(source, job.judge, plan.endpoints, len(suites)) if job.judge and not job.free_only else None
     return plan, suites, judge
 

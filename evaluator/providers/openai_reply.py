@@ -42,7 +42,7 @@ def read_completion(body: Json) -> Reply | Failure | None:
         reasoning="\n".join(filter(None, (reasoning, tagged))) or None,
         finish_reason=finish or None,
         tool_calls=tool_calls,
-        logprobs=[_logprob(entry) for entry in _logprob_entries(choice)] or None,
+        logprobs=[read_logprob(entry) for entry in _logprob_entries(choice)] or None,
         usage=usage,
         served_model=as_text(body.get("model")) or None,
         service_tier=as_text(body.get("service_tier")) or None,
@@ -100,7 +100,7 @@ def _logprob_entries(choice: Json) -> list[Json]:
     return as_objects(as_object(choice.get("logprobs")).get("content"))
 
 
-def _logprob(entry: Json) -> Json:
+def read_logprob(entry: Json) -> Json:
     return _token(entry) | {"top_logprobs": [_token(other) for other in as_objects(entry.get("top_logprobs"))]}
 
 

@@ -7,6 +7,7 @@ from evaluator.providers.llamacpp import LlamaCpp
 from evaluator.providers.mock import Mock
 from evaluator.providers.openai import OpenAI
 from evaluator.providers.openrouter import OpenRouter
+from evaluator.providers.python import Python
 from evaluator.providers.replay import Replay
 from evaluator.providers.vendors import VENDORS
 
@@ -16,6 +17,7 @@ APIS: dict[str, type[Provider]] = {
     "mock": Mock,
     "openai": OpenAI,
     "openrouter": OpenRouter,
+    "python": Python,
     "replay": Replay,
 }
 

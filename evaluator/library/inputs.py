@@ -1,0 +1,58 @@
+"""Checks the caller's cases and metrics, before anything is scored or bought."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from evaluator.errors import InputError
+from evaluator.metrics.base import Metric
+from evaluator.metrics.define import Definition
+from evaluator.metrics.registry import create_metric
+from evaluator.records.case import Case
+from evaluator.suites.columns import Columns
+from evaluator.suites.inline import given_row
+
+CaseLike: TypeAlias = Case | Mapping[str, Any]
+MetricLike: TypeAlias = Metric | Definition | str | Mapping[str, Any]
+
+
+def as_cases(given: Iterable[CaseLike]) -> list[Case]:
+    if isinstance(given, str | os.PathLike):
+        raise InputError("cases should be a list; read a file with load_cases(path)")
+    if isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise InputError(f"cases should be a list, not {type(given).__name__}; write [case] for one")
+    columns = Columns()
+    cases = [each if isinstance(each, Case) else _read(each, n, columns) for n, each in enumerate(given)]
+    if not cases:
+        raise InputError("there are no cases, and so nothing that could pass; give at least one")
+    return cases
+
+
+def _read(given: object, index: int, columns: Columns) -> Case:
+    row = given_row(f"cases[{index}]", given)
+    if "input" not in row.values and not any(key.strip().casefold() == "input" for key in row.values):
+        raise row.error("has no `input`; add it, with what the model was asked")
+    return columns.case(row)
+
+
+def as_metrics(given: Iterable[MetricLike] | MetricLike) -> list[Metric]:
+    listed = [given] if isinstance(given, str | Mapping) or not isinstance(given, Iterable) else given
+    metrics: dict[str, Metric] = {}
+    for each in listed:
+        metric = _as_metric(each)
+        if metric.name in metrics:
+            raise InputError(f"two metrics are called '{metric.name}'; give one a `name` of its own")
+        metrics[metric.name] = metric
+    if not metrics:
+        raise InputError("there are no metrics, and so nothing that could pass; give at least one")
+    return list(metrics.values())
+
+
+def _as_metric(given: MetricLike) -> Metric:
+    if isinstance(given, Metric):
+        return given
+    if isinstance(given, Definition):
+        return given()
+    if callable(given):
+        raise InputError("a plain function is not a metric; make it one with define_metric")
+    return create_metric(given)
