@@ -7,13 +7,16 @@ if TYPE_CHECKING:
 
 
 def list_all() -> None:
-    """Show the suites, each with its metrics."""
+    """Show the suites, each with its metrics, and the metrics for your own cases."""
+    from evaluator.metrics import list_metrics
     from evaluator.suites.registry import SUITES
 
-    rows = []
+    rows = [("SUITES", "")]
     for name, suite in SUITES.items():
         rows.append((name, _summary(suite)))
         rows += [(f"  {metric.name}", _summary(type(metric))) for metric in _usual_metrics(name, suite)]
+    rows.append(("METRICS", ""))
+    rows += [(each.id, f"{each.kind:13}  {each.description}") for each in list_metrics()]
     width = max(len(name) for name, _ in rows)
     print("\n".join(f"{name:{width}}  {summary}".rstrip() for name, summary in rows))
 

@@ -1,13 +1,17 @@
 """Metrics turn a stored answer into a score."""
 
+from evaluator.metrics.agents import step_validity, tool_correctness, tool_order
 from evaluator.metrics.define import define_metric
+from evaluator.metrics.mast import MAST
 from evaluator.metrics.matching import choice, exact_match, integer, number, regex_match
 from evaluator.metrics.registry import create_metric, list_metrics, register_metric
+from evaluator.metrics.rubric import geval
 from evaluator.metrics.structure import json_correctness
 from evaluator.metrics.wording import absence, contains_all, no_leaked_placeholders, word_limit
 from evaluator.records.score import Score
 
 __all__ = [
+    "MAST",
     "Score",
     "absence",
     "choice",
@@ -15,6 +19,7 @@ __all__ = [
     "create_metric",
     "define_metric",
     "exact_match",
+    "geval",
     "integer",
     "json_correctness",
     "list_metrics",
@@ -22,5 +27,8 @@ __all__ = [
     "number",
     "regex_match",
     "register_metric",
+    "step_validity",
+    "tool_correctness",
+    "tool_order",
     "word_limit",
 ]

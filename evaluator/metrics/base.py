@@ -25,6 +25,11 @@ class Metric(ABC):
     quick = False
     """Whether it takes microseconds on a reply of ordinary length, and so may run on a worker's request loop."""
 
+    @property
+    def built_in(self) -> bool:
+        """Any other metric gets a copy of the case, and has its scores' types checked."""
+        return type(self).__module__.startswith("evaluator.")
+
     @abstractmethod
     def settings(self) -> dict[str, Any]:
         """Everything that decides a score, the version of the rules included."""

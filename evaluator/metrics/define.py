@@ -5,16 +5,14 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from numbers import Real
 from typing import Any, Literal, overload
 
-import msgspec
-import numpy as np
 import pydantic
 from pydantic.alias_generators import to_snake
 
 from evaluator.errors import InputError, suggest
 from evaluator.metrics.base import Ask, JudgeMetric, Metric
+from evaluator.metrics.verdicts import BadScore, refuse_coroutine
 from evaluator.records.case import Case
 from evaluator.records.score import Score
 
@@ -116,10 +114,13 @@ class _Defined(Metric):
         self._definition, self._options, self._function = definition, options, function
         self.quick = definition.quick
 
+    @property
+    def built_in(self) -> bool:
+        return self._definition.build.__module__.startswith("evaluator.")
+
     def settings(self) -> dict[str, Any]:
         definition = self._definition
-        home = definition.build.__module__
-        origin = None if home.startswith("evaluator.") else home
+        origin = None if self.built_in else definition.build.__module__
         return {"metric": definition.id, "version": definition.version, "options": self._options, "from": origin}
 
     def measure(self, case: Case) -> Score:
@@ -131,23 +132,24 @@ class _Defined(Metric):
 
 class _DefinedJudge(JudgeMetric, _Defined):
     async def judge(self, case: Case, ask: Ask) -> Score:
-        return _as_score(await self._function(case, ask))
+        given = self._function(case, ask)
+        return _as_score(await given if inspect.isawaitable(given) else given)
 
 
 _WRAPPERS: dict[str, type[_Defined]] = {"deterministic": _Defined, "judge": _DefinedJudge}
 
 
 def _as_score(given: Any) -> Score:
-    if type(given) is tuple:
-        given, reason = given
-        return Score(score=float(given), reason=str(reason))
-    if isinstance(given, Mapping):
-        return msgspec.convert(given, Score, strict=False)
     if isinstance(given, Score):
-        return msgspec.structs.replace(given)
-    if not isinstance(given, Real | np.bool_):
-        raise TypeError(f"a metric returns a score, or a score and a reason, not {type(given).__name__}")
-    return Score(score=float(given))
+        return given
+    refuse_coroutine(given)
+    if type(given) is tuple and len(given) == 2:
+        return Score(score=given[0], reason=given[1])
+    if not isinstance(given, Mapping):
+        return Score(score=given)
+    if unknown := [str(key) for key in given if key not in Score.__struct_fields__]:
+        raise BadScore(f"the unknown key '{unknown[0]}'; {suggest(unknown[0], Score.__struct_fields__)}")
+    return Score(**given)
 
 
 def _plainly(complaint: str) -> str:

@@ -1,32 +1,66 @@
 """Runs one metric on one case, so that whatever goes wrong is an error and never a pass."""
 
+import asyncio
+import inspect
+import math
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+import msgspec
+import numpy as np
+
 from evaluator.metrics.base import Ask, JudgeError, JudgeMetric, Metric
 from evaluator.records.case import Case
 from evaluator.records.score import NO_REPLY, Score
 
+_STATUSES = ("scored", "unparsed", "skipped", "error")
+_NUMBER = (Real, np.bool_)
+
+
+class BadScore(Exception):
+    """Says what a metric gave in place of a score."""
+
 
 def measure(metric: Metric, case: Case) -> Score:
     try:
-        return _skipped(metric, case) or _with_verdict(metric, metric.measure(case))
-    except (Exception, SystemExit) as error:
+        return _skipped(metric, case) or _with_verdict(metric, metric.measure(_lent(metric, case)))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit() and pytest.fail() too
         return _raised(error)
 
 
 async def judge(metric: JudgeMetric, case: Case, ask: Ask) -> Score:
     try:
-        return _skipped(metric, case) or _with_verdict(metric, await metric.judge(case, ask))
+        return _skipped(metric, case) or _with_verdict(metric, await metric.judge(_lent(metric, case), ask))
     except JudgeError as error:
         return failed(f"{NO_REPLY}: {error}")
-    except (Exception, SystemExit) as error:
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise
         return _raised(error)
 
 
 def failed(reason: str) -> Score:
-    return Score(status="error", passed=False, reason=reason)
+    return Score(status="error", passed=False, reason=_storable(reason))
+
+
+def refuse_coroutine(given: object) -> None:
+    if inspect.iscoroutine(given):
+        given.close()
+        raise BadScore('a coroutine; only a metric of kind="judge" may be async')
 
 
 def _raised(error: BaseException) -> Score:
-    return failed(f"the metric raised {error!r:.300}")
+    if isinstance(error, BadScore):
+        return failed(f"the metric gave {error}")
+    with suppress(Exception):
+        return failed(f"the metric raised {error!r:.300}")
+    return failed(f"the metric raised {type(error).__name__}")
 
 
 def _skipped(metric: Metric, case: Case) -> Score | None:
@@ -36,13 +70,70 @@ def _skipped(metric: Metric, case: Case) -> Score | None:
     return None
 
 
-def _with_verdict(metric: Metric, score: Score) -> Score:
+def _lent(metric: Metric, case: Case) -> Case:
+    """What a user's metric does to its case must not reach the other metrics."""
+    return case if metric.built_in else Case(**_copied(msgspec.structs.asdict(case)))
+
+
+def _copied(value: Any) -> Any:
+    """Not deepcopy, which is slow and fails on a client or a lock in the metadata."""
+    if type(value) is dict:
+        return {key: _copied(inner) for key, inner in value.items()}
+    return list(map(_copied, value)) if type(value) is list else value
+
+
+def _with_verdict(metric: Metric, given: Score) -> Score:
+    score = given if metric.built_in else _checked(given)
+    score.reason, score.answer = _storable(score.reason), score.answer and _storable(score.answer)
     if score.status == "scored":
-        if score.score is None or not 0 <= score.score <= 1:
-            return failed(f"the metric gave {score.score!r}, not a score from 0 to 1")
+        if not isinstance(score.score, (float, *_NUMBER)) or not 0 <= score.score <= 1:
+            raise BadScore(f"{score.score!r:.100}, not a score from 0 to 1")
+        score.score = float(score.score)
         score.passed = score.score >= metric.threshold
     elif score.status == "unparsed":
         score.score, score.passed = 0.0, False
     else:
         score.score, score.passed = None, False if score.status == "error" else None
     return score
+
+
+def _checked(given: Any) -> Score:
+    """A copy that the tables can hold. A Score checks no types when it is built."""
+    refuse_coroutine(given)
+    if not isinstance(given, Score):
+        raise BadScore(f"{given!r:.100}, not a Score")
+    if given.status not in _STATUSES:
+        raise BadScore(f"the status {given.status!r:.100}, not one of {', '.join(_STATUSES)}")
+    if not (isinstance(given.weight, Real) and 0 < float(given.weight) < math.inf):
+        raise BadScore(f"the weight {given.weight!r:.100}, not a positive number")
+    codes = _field("codes", [given.codes] if isinstance(given.codes, str) else given.codes, list[str], "a list of text")
+    return Score(
+        status=given.status,
+        score=given.score,
+        reason=_field("reason", given.reason, str, "text") or "",
+        answer=_field("answer", given.answer, str, "text"),
+        details=_field("details", given.details, dict[str, Any], "a dict that JSON can hold"),
+        weight=float(given.weight),
+        parts=_field("parts", given.parts, list[tuple[str, bool]], "pairs of a name and True or False"),
+        codes=codes and list(dict.fromkeys(codes)),
+    )
+
+
+def _field(name: str, value: Any, kind: Any, wanted: str) -> Any:
+    if value is None or (kind is str and type(value) is str):
+        return value
+    try:
+        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_from_numpy), type=kind)
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
+        raise BadScore(f"`{name}` as {type(value).__name__}, but it should be {wanted}") from None
+
+
+def _from_numpy(value: Any) -> Any:
+    if not isinstance(value, np.generic | np.ndarray):
+        raise TypeError(type(value).__name__)
+    return value.tolist()
+
+
+def _storable(text: str) -> str:
+    """Half of a surrogate pair, which JSON can spell, is not UTF-8."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evaluator.metrics import mast
 from evaluator.report.figures import interval, percent
 from evaluator.report.model import Figure, Part, Report, Result, Tagged
 from evaluator.report.text_table import table
@@ -57,7 +58,8 @@ def metric_notes(result: Result) -> Iterator[str]:
         for reason, count in metric.reasons.items():
             yield f"{name} gave no score to {count:,}: {reason}"
         if metric.codes:
-            yield f"{name} failure codes: " + ", ".join(f"{code} {count:,}" for code, count in metric.codes.items())
+            counts = (f"{mast.named(code)} {count:,}" for code, count in metric.codes.items())
+            yield f"{name} failure codes: {', '.join(counts)}"
         if metric.repeats and (flaky := metric.repeats.flaky):
             named = ", ".join(metric.repeats.flaky_cases[:_MOST_NAMED]) + ", …" * (flaky > _MOST_NAMED)
             yield f"{name} both passed and failed on {flaky:,} cases: {named}"

@@ -116,7 +116,7 @@ class Worker:
         if isinstance(outcome, Reply) and not route.offline:
             case.steps = None  # those in the data led to some other answer
             case.actual_output = outcome.text
-            had_tools = outcome.tool_calls or "tools" in cell.params
+            had_tools = outcome.tool_calls or "tools" in cell.params or case.expected_tools is not None
             case.tools_called = [call.name for call in outcome.tool_calls] if had_tools else None
         row = sample_row(identity, case, messages, outcome if isinstance(outcome, Reply) else outcome.message)
         row |= bill

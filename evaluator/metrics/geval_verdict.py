@@ -1,0 +1,147 @@
+"""Reads a judge's verdict.
+
+The judge is asked for a `rating` from 0 to 9, as every tokenizer writes each of those as one token. A `score` or a
+`grade` is not what was asked for, and is read by custom: out of 10, or as it stands if it is at most 1.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from evaluator.metrics.json_text import bracketed, parse_json
+from evaluator.metrics.mast import MAST
+
+TOP_RATING = 9
+
+_LABELS = "rating|score|grade"
+_NUMBER = r"(?P<number>-?\d{1,9}(?:\.\d{1,20})?)(?:[ *]{0,3}(?:/|out of) ?(?P<top>\d{1,9})|(?P<percent> ?%))?"
+_GRADE = re.compile(rf"(?:{_NUMBER}|(?P<letter>(?-i:[CPI])))", re.IGNORECASE)
+# What follows must not make it a range, a choice, a decimal with a comma or the start of a sentence.
+_ENDS = r"""(?=[*_`"'\]]{0,4}+(?:[ \t\r]*+(?:\n|\Z|[}(]|[-\u2013\u2014,.;](?![ \t]*+\d{1,2}\b(?! \w))(?=\s))|\.\Z))"""
+_LABELLED = re.compile(
+    rf"(?:^[ \t>#*_`-]{{0,12}}+|(?<=[.!?] )\*{{0,2}}|(?<=[{{,]) ?(?=[\"']))[\"']?(?:final |overall )?"
+    rf"(?P<stated>(?P<label>{_LABELS})[*_\"']{{0,2}} ?[:=][\s*_`\"'\[]{{0,12}}+(?:{_GRADE.pattern}{_ENDS})?)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_FIELD = re.compile(rf'"(?:{_LABELS})"\s*:\s*"?', re.IGNORECASE)
+_LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0}
+_REASON_KEYS = ("reason", "reasoning", "explanation")
+_CODE = re.compile(r"FM-\d\.\d\b")
+
+
+class Unreadable(Exception):
+    """Says why, in words that are the same for every case, so that the report can count them."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: float
+    grade: str
+    top: float
+    """The grade that would score 1."""
+    stated: str
+    """The judge's words from the label to the grade."""
+    at: int
+    """Where the grade starts in the reply."""
+    reason: str = ""
+    codes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """Something in the reply that looks like a verdict."""
+
+    words: str
+    verdict: Verdict | Unreadable
+
+
+def read_verdict(said: str, judged: str = "") -> Verdict:
+    """`judged` is the text that the judge was shown: a verdict that it quotes from there is not its own."""
+    if bare := _GRADE.fullmatch(said):
+        claims = [_Claim(said, _verdict("rating", bare, said, 0))]
+    else:
+        claims = list(_claims(said))
+    if not claims:
+        raise Unreadable("it gives no rating")
+    shown = _squeezed(judged)
+    alone = len(claims) == 1 and _squeezed(said).removeprefix("json") == _squeezed(claims[0].words)
+    own = [claim.verdict for claim in claims if alone or _squeezed(claim.words) not in shown]
+    if not own:
+        raise Unreadable("its only rating is one that the judged text holds")
+    for verdict in own:
+        if isinstance(verdict, Unreadable):
+            raise verdict
+    verdicts = [verdict for verdict in own if isinstance(verdict, Verdict)]
+    # A lower one that passes for a quotation may be the judge's own, foreseen by the text.
+    lowest = min(claim.verdict.score for claim in claims if isinstance(claim.verdict, Verdict))
+    if any(verdict.score != lowest for verdict in verdicts):
+        raise Unreadable("it gives several ratings")
+    return verdicts[0]
+
+
+def _claims(said: str) -> Iterator[_Claim]:
+    prose, taken = [], 0
+    for start, end in bracketed(said):
+        with suppress(ValueError):
+            if isinstance(fields := parse_json(said[start:end]), dict):
+                yield from _in_json(said[start:end], start, {key.lower(): value for key, value in fields.items()})
+                prose += [said[taken:start], " " * (end - start)]
+                taken = end
+    for line in _LABELLED.finditer("".join([*prose, said[taken:]])):
+        if not (line["number"] or line["letter"]):
+            yield _Claim(line["stated"], Unreadable("its rating is not one number"))
+            continue
+        verdict = _verdict(line["label"].lower(), line, said, line.start("stated"))
+        if line["label"].lower() != "rating" and line["number"] == "1" and not (line["top"] or line["percent"]):
+            verdict = Unreadable("a bare score of 1 may be the best or nearly the worst")
+        if isinstance(verdict, Verdict):
+            reason = f"{said[: line.start()]} {said[line.end() :]}".strip(" \n*_`.-")
+            verdict = replace(verdict, reason=reason, codes=_codes(reason))
+        yield _Claim(line["stated"], verdict)
+
+
+def _in_json(text: str, offset: int, fields: dict[str, object]) -> Iterator[_Claim]:
+    reason = next((str(fields[key]) for key in _REASON_KEYS if fields.get(key)), "")
+    for label in filter(fields.__contains__, _LABELS.split("|")):
+        verdict: Verdict | Unreadable = Unreadable("its rating is not one number")
+        if given := _GRADE.fullmatch(str(fields[label])):
+            for key in _FIELD.finditer(text):
+                grade = _GRADE.match(text, key.end())
+                if label in key[0].lower() and grade and _same(grade, given):
+                    verdict = _verdict(label, grade, text, key.start())
+        if isinstance(verdict, Verdict):
+            verdict = replace(verdict, at=offset + verdict.at, reason=reason, codes=_codes(str(fields.get("codes"))))
+        yield _Claim(text, verdict)
+
+
+def _same(written: re.Match[str], parsed: re.Match[str]) -> bool:
+    if written["number"] and parsed["number"] and not (written["top"] or parsed["top"]):
+        return float(written["number"]) == float(parsed["number"])
+    return written[0] == parsed[0]
+
+
+def _verdict(label: str, grade: re.Match[str], text: str, start: int) -> Verdict | Unreadable:
+    part = "letter" if grade["letter"] else "number"
+    if grade["letter"]:
+        value, top = _LETTERS[grade[part]], 1
+    else:
+        value = float(grade[part])
+        top = int(grade["top"]) if grade["top"] else 100 if grade["percent"] else _usual_top(label, value)
+    if not (top and 0 <= value <= top):
+        return Unreadable("its rating is out of range")
+    return Verdict(value / top, grade[part], top, text[start : grade.end(part)], grade.start(part))
+
+
+def _usual_top(label: str, value: float) -> int:
+    if 0 < value < 1 or (value == 1 and label != "rating"):
+        return 1
+    return TOP_RATING if label == "rating" else 10
+
+
+def _codes(text: str) -> tuple[str, ...]:
+    return tuple(sorted(MAST.keys() & set(_CODE.findall(text))))
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\s*_`\\]+", "", text).casefold()
