@@ -31,7 +31,8 @@ main()
 @pytest.mark.parametrize("path", JOBS, ids=lambda path: path.stem)
 def test_a_shipped_job_is_planned_with_known_prices_and_no_key_or_network(path, tmp_path):
     job = YAML(typ="safe").load(path)
-    job["suites"] = [suite | {"path": sums(tmp_path, 5)["path"]} for suite in job["suites"]]
+    for suite in job["suites"]:
+        suite["path"] = sums(tmp_path, 5)["path"] if "suite" in suite else str(path.parent / suite["path"])
     keyless = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
     with StandIn(api="llamacpp") as server:
         for endpoint in job.get("endpoints", {}).values():
@@ -41,7 +42,7 @@ def test_a_shipped_job_is_planned_with_known_prices_and_no_key_or_network(path, 
         done = subprocess.run(command, env=keyless, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     plan = json.loads(done.stdout)
-    assert plan["samples"] >= 5 * len(job["models"])
+    assert plan["samples"] >= 5 * len(job.get("models", []))
     assert plan["cost_high_usd"] is not None
     assert [warning for warning in plan["warnings"] if "is not set here" not in warning] == []
     assert not server.calls

@@ -115,6 +115,7 @@ def make_plan(source: JobSource) -> Plan:
             with source.at("suites", index):
                 path = source.path(suite.path) if suite.path and "://" not in suite.path else None
                 spool = Spool(suite, path, job.seed, answered=not job.models)
+            plan.warnings += _starved_metrics(suite, scorers, spool) if job.models else []
             samples = suite.samples or len(spool) * (suite.repeats or job.repeats)
             plan.suites.append(SuitePlan(suite.label, suite, spool, scorers, samples, job.seed))
         if plan.samples > MAX_SAMPLES:
@@ -162,6 +163,16 @@ def plan_scorers(plan: Plan, index: int, suite: Suite, judge: ModelPlan | None) 
     given = JUDGE_DEFAULTS | (job.judge.params.given() if job.judge else {})
     provider, model = (judge.endpoint.provider, judge.wire_model) if judge else (None, "")
     return [scorer_for(metric, provider, model, given) for metric in metrics]
+
+
+def _starved_metrics(suite: Suite, scorers: list[Scorer], spool: Spool) -> list[str]:
+    """Said before any call, since the usual cause is a column of another name."""
+    return [
+        f"{suite.label}: {scorer.metric.name} will be skipped, as no case has {field}; name its column with `columns`"
+        for scorer in scorers
+        for field in scorer.metric.requires
+        if field in spool.lacking
+    ]
 
 
 def _suites(plan: Plan, index: int, entry: dict[str, Any]) -> list[Suite]:

@@ -7,34 +7,47 @@ from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from evaluator.errors import InputError
 
 MAX_DEPTH = 40
+MAX_VALUES = 200_000
+MAX_CHARACTERS = 16_000_000
 
 _TEXT, _DATE, _MERGE = (f"tag:yaml.org,2002:{kind}" for kind in ("str", "timestamp", "merge"))
 _SENT_AS_WRITTEN = ("chat_template_kwargs", "extra_body", "thinking", "response_format", "tools")
+_FENCE = "a Markdown fence or a backtick starts here; remove it, or put the text in quotes"
 _TWO_READINGS = re.compile(r"yes|no|on|off|0\d+", re.IGNORECASE)
+_NO_BREAK_SPACE = re.compile(rb"(?:^[ -]*|:)\xc2\xa0", re.MULTILINE)
 
 
 def parse(path: Path, content: bytes) -> Any:
     try:
         if path.suffix.lower() == ".json":
-            return json.loads(content, object_pairs_hook=unique_keys)
+            return json.loads(content, object_pairs_hook=unique_keys) if content.strip() else None
         yaml = YAML(typ="safe", pure=True)
         if (root := yaml.compose(content)) is None:
             return None
+        _extent(path, root, 0, {})
         _settle(path, root, False, set())
         return yaml.constructor.construct_document(root)
     except json.JSONDecodeError as error:
+        if error.doc.startswith("```"):
+            raise InputError(f"{path}:1: not valid JSON: {_FENCE}") from error
         cause = f"not valid JSON at column {error.colno} ({error.msg})"
         raise InputError(f"{path}:{error.lineno}: {cause}; check the commas and quotes, and remove comments") from error
     except MarkedYAMLError as error:
-        raise InputError(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {_yaml_problem(error)}") from error
+        line, problem = error.problem_mark.line + 1, _yaml_problem(error)
+        if (found := _NO_BREAK_SPACE.search(content)) and (at := _line_at(content, found.start())) <= line:
+            line, problem = at, "a no-break space stands for a space, as in text from a web page; retype it"
+        raise InputError(f"{path}:{line}: not valid YAML: {problem}") from error
     except RecursionError:
         raise InputError(f"{path}: a job may nest {MAX_DEPTH} levels deep; flatten it") from None
     except (UnicodeError, YAMLError) as error:
-        raise InputError(f"{path}: not readable text ({str(error).splitlines()[0]}); save it as UTF-8") from error
+        offset = error.position if isinstance(error, ReaderError) else getattr(error, "start", 0)
+        cause = f"not readable text ({str(error).splitlines()[0]})"
+        raise InputError(f"{path}:{_line_at(content, offset)}: {cause}; save it as UTF-8") from error
     except RepeatedKeyError as error:
         raise InputError(f"{path}: {error}") from error
     except (ValueError, TypeError, LookupError, AssertionError) as error:
@@ -56,6 +69,24 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise RepeatedKeyError(key)
         mapping[key] = value
     return mapping
+
+
+def _extent(path: Path, node: Node, depth: int, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    """Its values and characters with aliases expanded. Counted first, since merging `<<` copies them."""
+    if isinstance(node, ScalarNode):
+        return 1, len(node.value)
+    if id(node) not in known:
+        if depth > MAX_DEPTH:
+            raise _error(path, node, f"a job may nest {MAX_DEPTH} levels deep; flatten it")
+        is_mapping = isinstance(node, MappingNode)
+        keys = [_extent(path, key, depth + 1, known) for key, _ in node.value] if is_mapping else []
+        inner = [_extent(path, each[1] if is_mapping else each, depth + 1, known) for each in node.value]
+        values, characters = 1 + sum(each[0] for each in inner), sum(each[1] for each in keys + inner)
+        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+            most = f"{MAX_VALUES:,} values" if values > MAX_VALUES else f"{MAX_CHARACTERS:,} characters"
+            raise _error(path, node, f"a job may hold {most}, aliases included; split it")
+        known[id(node)] = values, characters
+    return known[id(node)]
 
 
 def _settle(path: Path, node: Node, untyped: bool, seen: set[tuple[int, bool]]) -> None:
@@ -93,7 +124,13 @@ def _error(path: Path, node: Node, message: str) -> InputError:
     return InputError(f"{path}:{node.start_mark.line + 1}: {message}")
 
 
+def _line_at(content: bytes, offset: int) -> int:
+    return content.count(b"\n", 0, offset) + 1
+
+
 def _yaml_problem(error: MarkedYAMLError) -> str:
+    if "'`'" in error.problem:
+        return _FENCE
     if "'\\t'" in error.problem:
         return "a tab is used to indent; use spaces"
     if "another document" in error.problem:

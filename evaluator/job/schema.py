@@ -15,6 +15,8 @@ from pydantic import (
     model_validator,
 )
 
+_WITHOUT_JOINERS = str.maketrans("", "", "\u200c\u200d")  # emoji and Persian are spelt with them
+
 
 def _not_a_flag(value: object) -> object:
     if isinstance(value, bool):
@@ -27,7 +29,7 @@ def _listed(value: object) -> object:
 
 
 def _printable(name: str) -> str:
-    if not name.isprintable():
+    if not name.translate(_WITHOUT_JOINERS).isprintable():
         raise ValueError("should hold no line break or invisible character; retype it")
     return name
 

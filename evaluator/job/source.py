@@ -14,11 +14,10 @@ from ruamel.yaml import YAML, MappingNode, SequenceNode
 from ruamel.yaml.error import YAMLError
 
 from evaluator.errors import InputError, suggest
-from evaluator.job.parse import MAX_DEPTH, parse
+from evaluator.job.parse import MAX_DEPTH, MAX_VALUES, parse
 from evaluator.job.schema import Params
 
 MAX_BYTES = 1_000_000
-MAX_VALUES = 200_000
 
 _ENTRIES = {
     "endpoints": "{api: llamacpp, url: ADDRESS}",
@@ -114,7 +113,7 @@ def read_job(job: str | Path | Mapping[str, Any]) -> JobSource:
 
 
 def _check_extent(source: JobSource) -> None:
-    """YAML's aliases let a small file stand for an enormous one."""
+    """For a job of any origin: one from Python may even hold itself."""
     level, values = [source.data], 0
     for _ in range(MAX_DEPTH):
         containers = [value for value in level if isinstance(value, dict | list)]

@@ -57,6 +57,11 @@ class Columns:
     def shows_the_input(self) -> bool:
         return "input" in self._field_of.values()
 
+    def is_header(self, names: list[str]) -> bool:
+        """Whether these hold every column that the prompt shows."""
+        wanted = (self._mapping.get(field or name, field or name) for name, field in self._field_of.items())
+        return all(_matches(column, names) for column in wanted)
+
     def case(self, row: Row) -> Case:
         layout = self._layout(row)
         fields = {}

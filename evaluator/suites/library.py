@@ -29,7 +29,7 @@ def load_cases(
         raise InputError("`columns` maps names to names; write it as {'input': 'Question'}")
     reader, written = Columns(columns, prompt), os.fspath(path)
     file = HubFile.of_data_set(written).fetch() if "://" in written else Path(os.path.expanduser(written))  # noqa: PTH111
-    if not (cases := list(read_cases(read_rows(file), reader))):
+    if not (cases := list(read_cases(read_rows(file, reader.is_header), reader))):
         raise InputError(f"{written}: holds no cases; check the file")
     return cases
 

@@ -111,7 +111,7 @@ class OwnCases(RowSuite):
     def rows(self, path: Path | None) -> Iterator[Row]:
         if self.inline is not None:
             return (given_row(f"cases[{index}]", case) for index, case in enumerate(self.inline))
-        return read_rows(path or HubFile.of_data_set(str(self.path)).fetch())
+        return read_rows(path or HubFile.of_data_set(str(self.path)).fetch(), self._columns.is_header)
 
     def description(self) -> dict[str, Any]:
         return {"file": self.path if "://" in self.path else Path(self.path).name} if self.path else {}

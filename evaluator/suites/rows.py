@@ -1,11 +1,10 @@
 """Reads the rows of a data file, whatever its format, keeping each one's place for error messages."""
 
-import csv
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,14 @@ import pyarrow.parquet as pq
 
 from evaluator.errors import InputError, suggest
 from evaluator.job.parse import RepeatedKeyError
-from evaluator.suites.values import JSON
+from evaluator.suites.delimited import HeaderTest, read_table
+from evaluator.suites.text_lines import ENCODING, lines_of, not_utf8
+from evaluator.suites.values import JSON, MAX_DEPTH
 
-MAX_ROW_CHARACTERS = 16_000_000
+MAX_JSON_LIST_BYTES = 256_000_000
 
+_JSON, _DELIMITED, _PARQUET = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv"), ".parquet"
 _GROUPED_OR_DECIMAL = re.compile(r"\D*\d{1,3}[.,]\d{3}\D*")
-_SEPARATOR_LINE = re.compile(r"sep=([^\w\s\"]|\t)\s*")
-_QUOTED = re.compile(r'"[^"]*"')
 _ITEM_START = re.compile(r"[^\s,]")
 _skip_value = json.JSONDecoder().raw_decode
 
@@ -73,15 +73,22 @@ class Row:
         return next((name for name in self.values if name.strip().casefold() == column.casefold()), column)
 
 
-def read_rows(path: Path) -> Iterator[Row]:
-    reader = _READERS.get(path.suffix.lower())
+def read_rows(path: Path, is_header: HeaderTest | None = None) -> Iterator[Row]:
+    """`is_header` tells a CSV's header by its names, so that a title may stand above it."""
+    ending = path.suffix.lower()
     try:
         path.stat()
-        if reader is None:
-            raise InputError(f"{path}: cannot tell the format from the name; {suggest(path.suffix, _READERS)}")
-        yield from reader(path)
+        if ending in _JSON:
+            yield from _json_rows(path) if _holds_a_list(path) else _jsonl_rows(path)
+        elif ending in _DELIMITED:
+            yield from _delimited_rows(path, is_header)
+        elif ending == _PARQUET:
+            yield from _parquet_rows(path)
+        else:
+            remedy = suggest(ending, [*_JSON, *_DELIMITED, _PARQUET])
+            raise InputError(f"{path}: cannot tell the format from the name; {remedy}")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text ({error.reason}); save it as UTF-8") from error
+        raise (InputError(f"{path}: is damaged; get it again") if ending == _PARQUET else not_utf8(path)) from error
     except pa.ArrowException as error:
         raise InputError(f"{path}: is not a whole Parquet file ({error}); get it again") from error
     except OSError as error:
@@ -93,12 +100,16 @@ def _decode(text: str, path: Path, first_line: int) -> Any:
         return JSON.decode(text)
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
-        remedy = "a .jsonl file holds one object a line, and a .json file one list of objects"
-        raise InputError(f"{path}:{line}: not valid JSON at column {error.colno} ({error.msg}); {remedy}") from error
+        near = text[max(0, error.pos - 15) : error.pos + 15]
+        cause = f"not valid JSON at column {error.colno}, near {near!r} ({error.msg})"
+        remedy = "write one object a line or one list of objects, with no comments or trailing commas"
+        raise InputError(f"{path}:{line}: {cause}; {remedy}") from error
     except RepeatedKeyError as error:
         raise InputError(f"{path}:{first_line}: {error}" if "\n" not in text else f"{path}: {error}") from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{path}:{first_line}: holds a value too deep or too long to read; simplify it") from error
+    except RecursionError:
+        raise InputError(f"{path}:{first_line}: nests more than {MAX_DEPTH} levels deep; flatten it") from None
+    except ValueError as error:
+        raise InputError(f"{path}:{first_line}: holds a number too long to read; put it in quotes") from error
 
 
 def _object_row(place: str, value: Any) -> Row:
@@ -107,19 +118,23 @@ def _object_row(place: str, value: Any) -> Row:
     return Row(place, value)
 
 
+def _holds_a_list(path: Path) -> bool:
+    """The ending does not tell: Hugging Face's and pandas' writers both put JSON lines in .json files."""
+    with path.open(encoding=ENCODING) as file:
+        return file.read(4096).lstrip(" \t\n").startswith("[")
+
+
 def _jsonl_rows(path: Path) -> Iterator[Row]:
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
-            if len(line) > MAX_ROW_CHARACTERS:
-                raise InputError(f"{path}:{number}: a row may hold {MAX_ROW_CHARACTERS:,} characters; shorten it")
-            if line.strip():
-                yield _object_row(f"{path}:{number}", _decode(line.rstrip(), path, number))
+    for number, line in enumerate(lines_of(path), 1):
+        if line.strip():
+            yield _object_row(f"{path}:{number}", _decode(line.rstrip(), path, number))
 
 
 def _json_rows(path: Path) -> Iterator[Row]:
-    text = path.read_text(encoding="utf-8-sig")
-    if not isinstance(rows := _decode(text, path, 1), list):
-        raise InputError(f"{path}: should hold a JSON list of rows; name it .jsonl if it has one row a line")
+    if path.stat().st_size > MAX_JSON_LIST_BYTES:
+        raise InputError(f"{path}: a JSON list may hold {MAX_JSON_LIST_BYTES:,} bytes; write one object a line")
+    text = path.read_text(encoding=ENCODING)
+    rows = _decode(text, path, 1)
     # A second pass finds each row's line, which the parser does not tell.
     line, start, end = 1, 0, text.index("[") + 1
     for number, value in enumerate(rows, 1):
@@ -154,52 +169,13 @@ def _check_header(place: str, names: list[str]) -> None:
         raise InputError(f"{place}: two columns are named {twice[0][:40]!r}; rename one")
 
 
-def _delimited_rows(path: Path) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        first = next((line for line in file if line.strip()), "")
-        file.seek(0)
-        declared = _SEPARATOR_LINE.fullmatch(first)
-        separator = declared[1] if declared else _separator(path, first)
-        filled = _filled_lines(path, file, separator, padded=f"{separator} " in _QUOTED.sub("", first))
-        if declared:
-            next(filled)
-        place, names = next(filled, ("", []))
-        header = [name.strip() for name in names]
-        _check_header(place, header)
-        for place, cells in filled:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                remedy = "quote text that holds the separator, and remove any rows above the header"
-                raise InputError(f"{place}: has more cells than the header; {remedy}")
-            yield Row(place, dict.fromkeys(header) | dict(zip(header, cells, strict=False)), separator == ";", True)
-
-
-def _separator(path: Path, header: str) -> str:
-    """Spreadsheets write semicolons where the decimal mark is a comma."""
-    bare = _QUOTED.sub("", header)
-    if path.suffix.lower() == ".tsv":
-        return "\t" if "\t" in bare else max("\t,;", key=bare.count)
-    return max(",;\t", key=bare.count)
-
-
-def _filled_lines(path: Path, file: Iterable[str], separator: str, padded: bool) -> Iterator[tuple[str, list[str]]]:
-    """A row's place is the line that it starts on, which is also where an unclosed quote is."""
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=padded, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield f"{path}:{line}", cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}:{line}: {error}; close each quote, and double those inside a cell") from error
-
-
-_READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
-    ".jsonl": _jsonl_rows,
-    ".ndjson": _jsonl_rows,
-    ".json": _json_rows,
-    ".parquet": _parquet_rows,
-    ".csv": _delimited_rows,
-    ".tsv": _delimited_rows,
-}
+def _delimited_rows(path: Path, is_header: HeaderTest | None) -> Iterator[Row]:
+    separator, filled = read_table(path, is_header)
+    place, names = next(filled, ("", []))
+    header = [name.strip() for name in names]
+    _check_header(place, header)
+    for place, cells in filled:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            remedy = "quote text that holds the separator, and remove any rows above the header"
+            raise InputError(f"{place}: has more cells than the header; {remedy}")
+        yield Row(place, dict.fromkeys(header) | dict(zip(header, cells, strict=False)), separator == ";", True)

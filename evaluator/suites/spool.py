@@ -25,6 +25,8 @@ class Spool:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._offsets = array("q", [0])
         self._prompt_bytes = array("i")
+        self.lacking = {"expected_output", "retrieval_context", "expected_tools"}
+        """The fields that no case has, and that no model will give."""
         source = path or suite.label
         try:
             self.data_hash, ranks = self._fill(suite, path, seed)
@@ -56,6 +58,7 @@ class Spool:
                 copies[stem] = copies.get(stem, 1) + 1
                 case.id = f"{stem}-{copies[stem]}"
             taken.add(rank)
+            self.lacking = {field for field in self.lacking if getattr(case, field) is None}
             ranks.append(rank)
             packed = msgspec.msgpack.encode(case)
             digest.update(packed)

@@ -13,7 +13,7 @@ from tests.standin import StandIn
 
 URL = "http://127.0.0.1:9"
 JOB = {
-    "name": "café 😀",
+    "name": "café 😀 👩\u200d💻",
     "endpoints": {"lab": {"api": "llamacpp", "url": URL}},
     "models": [{"name": "m", "endpoint": "lab", "params": {"top_k": 1}, "grid": {"seed": [1]}}],
     "suites": [{"suite": "gsm8k", "path": "cases.jsonl"}],
@@ -49,8 +49,17 @@ MISTAKES = [
     (job("name: " + "[" * 600), "may nest 40 levels"),
     (job("name: &a [*a]"), "may nest 40 levels"),
     (job("a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9))), "aliases included"),
+    ("- " * 100_000 + "a", "may nest 40 levels"),
+    (
+        "a0: &a0 {k: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 9}]}}\n" for n in range(30)),
+        ":7: a job may hold 200,000 values",
+    ),
+    (f"a: &a {'x' * 9000}\nb: &b [{'*a,' * 99}]\nc: [{'*b,' * 99}]", ":3: a job may hold 16,000,000 characters"),
+    (job("name:\u00a0x\nseed: 1"), ":6: not valid YAML: a no-break space"),
+    (f"```yaml\n{job()}```", ":1: not valid YAML: a Markdown fence"),
+    (job('name: "a\\u200bb"'), ":6: name: should hold no line break or invisible character"),
     (job("#" * 1_000_000), "may hold 1,000,000 bytes"),
-    (job("name: café").encode("cp1252"), "save it as UTF-8"),
+    (job("name: café").encode("cp1252"), ":6: not readable text"),
     (job(model="nmae: m"), ":3: models[0].nmae: unknown key 'nmae'; did you mean 'name'?"),
     (job(model="name: " + "é" * 50), "too long for a folder"),
     (job(model="name: __HIVE_DEFAULT_PARTITION__"), "for a missing value"),
@@ -91,8 +100,12 @@ def test_a_mistake_gets_one_line_with_its_place_and_remedy(plan_of, tmp_path, co
     [
         ('{\n"seed": 1,\n}', r"job.json:\d: not valid JSON"),
         ('{"seed": 1, "seed": 2}', "'seed' is given twice"),
+        ("[" * 100_000, "may nest 40 levels"),
+        ("```json\n{}\n```", "a Markdown fence"),
+        ("", "a job is a mapping"),
         (json.dumps(JOB | {"repeats": 0}, indent="\t"), r"job.json:\d\d: repeats: should be greater"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_a_mistake_in_json_is_named_too(plan_of, content, message):
     with pytest.raises(InputError, match=message):

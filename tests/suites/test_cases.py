@@ -41,6 +41,8 @@ def parquet(rows):
         ("a.jsonl", f"\ufeff{json.dumps(ROW)}\r\n\r\n"),
         ("a.ndjson", json.dumps(ROW | {"id": 1.0, "answer": 1200.0})),
         ("a.json", "\ufeff" + json.dumps([ROW], indent=1)),
+        ("a.json", json.dumps(ROW)),
+        ("a.jsonl", json.dumps([ROW], indent=1)),
         ("a.parquet", parquet([ROW])),
         ("a.CSV", '\ufeffID,Question ,Answer\r\n\r\n1,"Zoë, how many?","1,200"\r\n,,\r\n'),
         ("a.csv", 'id, question, answer\n1 , "Zoë, how many?", 1200'),
@@ -61,15 +63,16 @@ def test_every_format_gives_the_same_case(tmp_path, name, content):
         ("a.xlsx", "", ": cannot tell the format"),
         ("a.jsonl", "", ": holds no cases"),
         ("a.jsonl", lines([1]) + "\n{", ":2: not valid JSON"),
-        ("a.jsonl", "[1]", ":1: each row should be a JSON object"),
-        ("a.jsonl", "[" * 100_000, ":1: holds a value too deep"),
+        ("a.jsonl", "1", ":1: each row should be a JSON object"),
+        ("a.jsonl", "[" * 100_000, ":1: nests more than 32 levels"),
         ("a.jsonl", '{"question": "a", "answer": 1, "answer": 2}', ":1: the key 'answer' is given twice"),
         ("a.jsonl", '{"question": NaN, "answer": 1}', ":1: 'question' is empty"),
         ("a.jsonl", '{"question": ["a"], "answer": 1}', ":1: 'question' should be text"),
         ("a.jsonl", r'{"question": "\ud800", "answer": 1}', ": case 1 holds half of a surrogate pair"),
-        ("a.json", lines([1]), ": should hold a JSON list"),
+        ("a.json", '{\n"rows": []}', ":1: not valid JSON at column 2"),
         ("a.parquet", parquet([ROW])[:-9], ": is not a whole Parquet file"),
-        ("a.csv", "question,answer".encode("utf-16"), ": is not UTF-8 text"),
+        ("a.csv", "question,answer".encode("utf-16"), ":1: is not UTF-8 text"),
+        ("a.csv", "question,answer\na,1\nZoë,2".encode("cp1252"), ":3: is not UTF-8 text"),
         ("a.csv", "problem,answer\na,1", ":2: no column 'question' (found 'problem', 'answer')"),
         ("a.csv", "question,answer,answer", ":1: two columns are named 'answer'"),
         ("a.csv", "question,answer\na,1,200", ":2: has more cells than the header"),
@@ -88,7 +91,7 @@ def test_bad_data_is_refused_with_its_place(tmp_path, name, content, message):
 
 
 def test_an_overlong_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("evaluator.suites.rows.MAX_ROW_CHARACTERS", 10)
+    monkeypatch.setattr("evaluator.suites.text_lines.MAX_ROW_CHARACTERS", 10)
     with pytest.raises(InputError, match=":1: a row may hold 10 characters"):
         cases(tmp_path / "a.jsonl", lines([1]))
 
