@@ -107,6 +107,14 @@ class Totals:
     judge_saved_usd: Decimal | None = Decimal(0)
     unconfirmed_usd: Decimal = Decimal(0)
     unpriced_calls: int = 0
+    judge_cost_micros: int | None = 0
+    judge_saved_micros: int | None = 0
+
+    def fill_in_micros(self) -> None:
+        """From the exact sums, as rounded parts would not add up."""
+        self.judge_cost_micros, self.judge_saved_micros = (
+            None if usd is None else round(usd * 10**6) for usd in (self.judge_cost_usd, self.judge_saved_usd)
+        )
 
 
 @dataclass(kw_only=True)

@@ -53,6 +53,7 @@ def summarize(run: StoredRun) -> Report:
         if result.cost_usd is not None and correct:
             result.cost_per_correct_usd = plain(round(result.cost_usd / correct, 12))
         result.complete = answered_in_plan == result.planned and all(map(_is_settled, result.metrics.values()))
+        result.fill_in_micros()
         results.append(result)
     totals = add_up(results)
     # A sitting that was killed may have spent up to its stored ceiling on calls that left no row.
@@ -154,4 +155,5 @@ def add_up(results: Sequence[Totals]) -> Totals:
         values = [getattr(result, name) for result in results]
         summed = None if None in values else sum(values)
         setattr(totals, name, plain(summed) if isinstance(summed, Decimal) else summed)
+    totals.fill_in_micros()
     return totals
