@@ -18,7 +18,8 @@ _LABELS = "rating|score|grade"
 _NUMBER = r"(?P<number>-?\d{1,9}(?:\.\d{1,20})?)(?:[ *]{0,3}(?:/|out of) ?(?P<top>\d{1,9})|(?P<percent> ?%))?"
 _GRADE = re.compile(rf"(?:{_NUMBER}|(?P<letter>(?-i:[CPI])))", re.IGNORECASE)
 # What follows must not make it a range, a choice, a decimal with a comma or the start of a sentence.
-_ENDS = r"""(?=[*_`"'\]]{0,4}+(?:[ \t\r]*+(?:\n|\Z|[}(]|[-\u2013\u2014,.;](?![ \t]*+\d{1,2}\b(?! \w))(?=\s))|\.\Z))"""
+_PAUSE = r"[-\u2013\u2014,.;](?![ \t]*+\d{1,2}\b(?! \w))(?=\s)"
+_ENDS = rf"""(?=[*_`"'\]]{{0,4}}+[ \t\r]*+(?:\n|\.?\Z|[}}(|]|reason\w*:|because\b|{_PAUSE}))"""
 _LABELLED = re.compile(
     rf"(?:^[ \t>#*_`-]{{0,12}}+|(?<=[.!?] )\*{{0,2}}|(?<=[{{,]) ?(?=[\"']))[\"']?(?:final |overall )?"
     rf"(?P<stated>(?P<label>{_LABELS})[*_\"']{{0,2}} ?[:=][\s*_`\"'\[]{{0,12}}+(?:{_GRADE.pattern}{_ENDS})?)",
@@ -65,7 +66,9 @@ def read_verdict(said: str, judged: str = "") -> Verdict:
     if not claims:
         raise Unreadable("it gives no rating")
     shown = _squeezed(judged)
-    alone = len(claims) == 1 and _squeezed(said).removeprefix("json") == _squeezed(claims[0].words)
+    # A rating and nothing else may match the text by chance. With its reason, it was copied.
+    first = claims[0]
+    alone = _squeezed(said).removeprefix("json") == _squeezed(first.words) and not getattr(first.verdict, "reason", "")
     own = [claim.verdict for claim in claims if alone or _squeezed(claim.words) not in shown]
     if not own:
         raise Unreadable("its only rating is one that the judged text holds")

@@ -1,0 +1,69 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from evaluator import format_report, run
+from tests.harness import background, fetch, rows, stored_report, until
+from tests.ray_cluster import free_port
+from tests.standin import Say, StandIn
+
+PRICE = {"input": 1, "output": 1}
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
+
+
+def job(api, url, cases, metrics, **keys):
+    judge = {"endpoint": "e", "model": "judge", "price": PRICE, "params": {"max_tokens": 100}}
+    suites = [{"name": "own", "cases": cases, "metrics": metrics}]
+    return {"endpoints": {"e": {"api": api, "url": url}}, "judge": judge, "suites": suites} | keys
+
+
+def test_a_model_that_calls_no_tool_scores_zero(tmp_path):
+    cases = [{"input": text, "expected_tools": ["add"]} for text in ("call", "chat")]
+    with StandIn(answer=lambda _, prompt: Say("hi", tool_calls=[("add", {})] * (prompt == "call"))) as server:
+        models = [{"name": "m", "endpoint": "e"}]
+        report = run(
+            job(server.api, server.url, cases, ["tool_correctness", "tool_order"], models=models), tmp_path / "a"
+        )
+    assert [(metric.value, metric.scored) for metric in report.results[0].metrics.values()] == [(0.5, 2)] * 2
+
+
+def test_samples_are_separate_warm_calls_and_the_report_names_their_codes(tmp_path):
+    cases = [{"input": text, "actual_output": "Done."} for text in "ab"]
+    metric = {"metric": "geval", "criteria": "Is it finished?", "samples": 3, "mast": True}
+    with StandIn(answer='{"reason": "Stops early.", "codes": ["FM-3.1"], "rating": 0}') as server:
+        report = run(job(server.api, server.url, cases, [metric]), tmp_path / "a")
+    assert [(call.body["temperature"], call.body["logprobs"]) for call in server.calls] == [(1, True)] * 6
+    assert report.results[0].metrics["geval"].codes == {"FM-3.1": 2}
+    assert "FM-3.1 (Premature termination) 2" in format_report(report)
+
+
+def test_the_plugin_in_the_docs_runs(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/metrics.md").read_text().partition("## Your own")[2]
+    (tmp_path / "mine.py").write_text(page.split("```python\n")[1].partition("```")[0])
+    cases = [{"input": "q", "actual_output": "Hi", "steps": ["a", "a", "a"]}]
+    metrics = [{"metric": "no_loops", "most": 2}, "on_topic"]
+    with StandIn(answer="Yes.") as server:
+        report = run(job(server.api, server.url, cases, metrics, plugins=[str(tmp_path / "mine.py")]), tmp_path / "a")
+    assert [(each.value, each.codes) for each in report.results[0].metrics.values()] == [(0, {"FM-1.3": 1}), (1, {})]
+
+
+def test_a_real_judge_is_weighted_by_logprobs_and_a_second_run_is_free(llama_server, larger_model, tmp_path):
+    cases = [{"input": "Who wrote Hamlet?", "expected_output": "Shakespeare", "actual_output": "William Shakespeare."}]
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [llama_server, "-m", larger_model, "--host", "127.0.0.1", "--port", port, "-c", 512, "-np", 1, "-t", 1]
+    with background(command, tmp_path / "log"):
+        until(lambda: fetch(f"{url}/health"))
+        for out in "ab":
+            run(job("llamacpp", url, cases, [{"metric": "geval", "criteria": "It is correct."}]), tmp_path / out)
+    (first,), (second,) = (rows(tmp_path / out, "scores") for out in "ab")
+    details = json.loads(first["details"])
+    assert second["score"] == first["score"] == pytest.approx(details["weighted"][0])
+    assert details["weighted"] != details["ratings"]
+    paid, free = (stored_report(tmp_path / out)["totals"] for out in "ab")
+    assert (paid["judge_calls"], free["judge_calls"], free["judge_cost_micros"]) == (1, 0, 0)
+    assert free["judge_saved_micros"] == paid["judge_cost_micros"] == paid["input_tokens"] + paid["output_tokens"] > 0
