@@ -16,6 +16,7 @@ from evaluator.engine.models import ModelPlan
 from evaluator.engine.plan import Plan, SuitePlan
 from evaluator.errors import InputError
 from evaluator.job.schema import Server
+from evaluator.metrics.base import Metric
 from evaluator.records.location import public_location
 from evaluator.store.manifest import Cell, Manifest, Sitting
 from evaluator.store.tables import Tables
@@ -206,9 +207,19 @@ def _shaping(arguments: list[str]) -> list[str]:
     return kept
 
 
+def _written(given: object) -> object:
+    """A job that is made in Python may hold metric objects. One whose options are not known cannot be made again."""
+    if not isinstance(given, Metric):
+        return repr(given)
+    settings, use = given.settings(), {"name": given.name, "threshold": given.threshold}
+    if {"metric", "options"} <= settings.keys():
+        return {"metric": settings["metric"], **settings["options"], **use}
+    return {"metric": f"{given.name} (a Python object)", **use}
+
+
 def _public_job(plan: Plan) -> dict[str, Any]:
-    job = plan.job.model_dump(mode="json", exclude_none=True)
-    job["suites"] = [suite.suite.model_dump(mode="json", exclude_none=True) for suite in plan.suites]
+    job = plan.job.model_dump(mode="json", exclude_none=True, exclude={"suites"})
+    job["suites"] = [each.suite.model_dump(mode="json", exclude_none=True, fallback=_written) for each in plan.suites]
     for endpoint in job["endpoints"].values():
         endpoint["urls"] = [public_location(url) for url in filter(None, [endpoint.pop("url", ""), *endpoint["urls"]])]
         endpoint["headers"] = dict.fromkeys(endpoint["headers"], "[hidden]")
