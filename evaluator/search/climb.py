@@ -34,7 +34,7 @@ class ShortOfMoneyError(UnfinishedError):
 
 class Sweeps(Protocol):
     def train(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
-        """Score as many as can be paid for on the training split, and return those."""
+        """Score one or more on the training split, and return those. Raises ShortOfMoneyError."""
 
     def scores(self, candidate: Candidate) -> Scores:
         """On the training split."""
@@ -100,8 +100,6 @@ class Climb:
             if lead and lead.difference > 1e-9:
                 result.leader = candidate.name
             candidate.train_score = _mean(scores, list(scores))
-        if self._waiting():
-            raise ShortOfMoneyError
 
     def _propose(self) -> None:
         result = self.result

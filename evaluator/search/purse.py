@@ -20,11 +20,12 @@ class Purse:
     def spare(self) -> Decimal:
         return self.left - _MARGIN * self.held_out_per_train * (self.original + self.dearest)
 
-    def for_candidates(self, count: int) -> Decimal:
-        """The more they turn out to cost, the more the winner will."""
+    @property
+    def for_a_candidate(self) -> Decimal:
+        """The more it turns out to cost, the more its held-out cases will."""
         kept = _MARGIN * self.held_out_per_train
-        return min(self.spare, (self.left - kept * self.original) / (1 + kept / count))
+        return min(self.spare, (self.left - kept * self.original) / (1 + kept))
 
-    def affordable(self, wanted: int) -> int:
-        """Candidates advance in step, so a sweep that ran dry would leave them all unfinished."""
-        return next((n for n in range(wanted, 0, -1) if self.for_candidates(n) >= n * self.dearest), 0)
+    @property
+    def affords_a_candidate(self) -> bool:
+        return self.for_a_candidate >= self.dearest

@@ -40,13 +40,13 @@ class EngineSweeps:
 
     def train(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
         cap = self.budget
-        names = [suite_name(each.name, "train") for each in candidates]
         if self.budget is not None and candidates[0].name != ORIGINAL:
-            purse = self._purse(self.budget, names)
-            candidates = candidates[: purse.affordable(len(candidates))]
-            if not candidates:
-                return []
-            cap = self.budget - purse.left + purse.for_candidates(len(candidates))
+            purse = self._purse(self.budget, [suite_name(each.name, "train") for each in candidates])
+            if not purse.affords_a_candidate:
+                raise ShortOfMoneyError
+            if purse.dearest:  # together they would advance in step, and running dry would leave them all unfinished
+                candidates = candidates[:1]
+            cap = self.budget - purse.left + purse.for_a_candidate
         log.info("Scoring %s on the training split", ", ".join(each.name for each in candidates))
         self._score([(each, "train") for each in candidates], cap)
         return candidates
@@ -80,7 +80,7 @@ class EngineSweeps:
         suite, cap = f"rewrites.round-{round_number}", self.budget
         if self.budget is not None:
             purse = self._purse(self.budget, [suite])
-            if not purse.affordable(1):
+            if not purse.affords_a_candidate:
                 raise ShortOfMoneyError
             cap = self.budget - purse.left + purse.spare
         log.info("Round %d: asking for %d rewrites", round_number, len(requests))

@@ -93,6 +93,21 @@ def test_money_is_kept_back_for_the_final_measurement(server, tmp_path):
     assert result.cost_usd == Decimal(server.input_tokens + server.output_tokens) / 1000 <= 6
 
 
+def test_rewrites_that_cost_more_than_foreseen_do_not_all_go_unfinished(server, tmp_path):
+    def wordy(model, prompt):
+        attempt = re.search(r"This is attempt (\d+)", prompt)
+        return f"Be careful{'!' * (60 + int(attempt[1]))} {{input}}" if attempt else careful(model, prompt)
+
+    server.answer = wordy
+    section = {"rounds": 1, "candidates": 4, "held_out": 20, "rewriter": {"price": {"input": 0, "output": 0}}}
+    job = small_job(server, tmp_path, models=PRICED, budget_usd=4, assay=section)
+    job["suites"][0]["prompt"] = "{input}"
+    result = assay(job, tmp_path / "out")
+    assert (result.verdict, result.winner) == ("gain", "candidate-1")
+    assert result.candidates[-1].set_aside == "the budget did not reach"
+    assert result.cost_usd <= 4
+
+
 @pytest.mark.parametrize("budget", [0, 0.5, 1.5])
 def test_too_small_a_budget_claims_nothing_and_a_larger_one_goes_on(server, tmp_path, budget):
     job = small_job(server, tmp_path, models=PRICED)
