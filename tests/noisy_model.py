@@ -2,14 +2,20 @@
 
 import random
 import re
+from functools import lru_cache
 
 TRAIN, HELD_OUT = 100, 200
 CANDIDATES = 4
 
 
+@lru_cache(1024)
+def usual_chance(seed, case):
+    return random.Random(f"{seed}:{case}").uniform(0.2, 0.8)
+
+
 def passes(seed, gain, template, case):
     """A case's chance lies between 0.2 and 0.8. One attempt's rewrite adds `gain`, and the others add nothing."""
-    chance = random.Random(f"{seed}:{case}").uniform(0.2, 0.8)
+    chance = usual_chance(seed, case)
     if f"Wording {seed % CANDIDATES + 1}." in template:
         chance += gain
     return random.Random(f"{seed}:{gain}:{case}:{template}").random() < chance
