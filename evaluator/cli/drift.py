@@ -64,14 +64,20 @@ def capture(
 
 @app.command()
 def report(folder: SeriesFolder, as_json: AsJson = False) -> None:
-    """Show a series' history."""
-    from evaluator.drift.series import read_series
+    """Show a series' history, and write its page of timelines."""
+    from evaluator.drift.page import to_html
+    from evaluator.drift.series import PAGE, read_series
     from evaluator.drift.terminal import format_history
     from evaluator.report.figures import as_json_text
     from evaluator.store.folder import Folder
 
-    series = read_series(Folder(folder))
+    series = read_series(place := Folder(folder))
     print(as_json_text(series) if as_json else format_history(series))
+    try:
+        place.put(PAGE, to_html(series))
+        log.info("The timelines are in %s/%s", place.label, PAGE)
+    except OSError as error:
+        log.warning("%s is left as it was (%s)", PAGE, error)
 
 
 @app.command()

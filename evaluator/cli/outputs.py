@@ -36,7 +36,7 @@ class Outputs:
         blocks = [format_report(report)]
         if self.banner:
             blocks += [results_banner(result) for result in report.results if result.in_job]
-        blocks.append(f"The tables, manifest.json and report.json are in {report.folder}")
+        blocks.append(f"report.html, report.json and the tables are in {report.folder}")
         print("\n\n".join(blocks), flush=True)
         if not report.complete:
             where = "the same --out" if self.out else f"--out {shlex.quote(report.folder)}"

@@ -1,44 +1,126 @@
 import logging
-from typing import Annotated
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evaluator.errors import InputError
 
+if TYPE_CHECKING:
+    from evaluator.report.merge import Reported
+
 log = logging.getLogger("evaluator")
 
 
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    HTML = "html"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+    JSONL = "jsonl"
+
+
+_BY_SUFFIX = {".txt": Format.TEXT, ".md": Format.MARKDOWN} | {f".{each}": each for each in Format}
+
+
 def report(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder of a run: ended, live or killed.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print report.json in place of the tables.")] = False,
-    matrix: Annotated[bool, typer.Option("--matrix", help="Print each case's score for each model, as CSV.")] = False,
+    folders: Annotated[
+        list[str], typer.Argument(metavar="DIR...", help="The folder of a run: ended, live or killed. Several merge.")
+    ],
+    form: Annotated[Format | None, typer.Option("--format", help="By default, as --output ends, or text.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it to a file.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
+    samples: Annotated[bool, typer.Option("--samples", help="In CSV or JSONL, give a row for each sample.")] = False,
+    matrix: Annotated[bool, typer.Option("--matrix", help="Give each case's score for each model, as CSV.")] = False,
     metric: Annotated[
         str | None, typer.Option(metavar="NAME", help="The matrix's metric, in place of each suite's first.")
     ] = None,
 ) -> None:
-    """Report on a stored run. The exit code is 3 if it is not complete."""
-    from evaluator.report.matrix import score_matrix
-    from evaluator.report.spreadsheet import to_csv
+    """Report on stored runs. The exit code is 3 if one is not complete."""
+    from evaluator.report.merge import report_on
     from evaluator.report.stored import StoredRun
-    from evaluator.report.summary import read_report
-    from evaluator.report.terminal import format_report
-    from evaluator.store.folder import Folder
-    from evaluator.store.run_writer import REPORT
+    from evaluator.store.folder import require_writable
 
-    if matrix and as_json:
-        raise InputError("--matrix and --json each replace the tables; keep one")
+    form = _format(form, output, as_json, Format.CSV if matrix else Format.JSONL if samples else Format.TEXT)
+    if matrix and (samples or form != Format.CSV or len(folders) > 1):
+        raise InputError("--matrix gives CSV for one run; leave out the other folders, --samples and the format")
     if metric is not None and not matrix:
         raise InputError("--metric applies only to the matrix; add --matrix")
-    run = Folder(folder)
-    summary = read_report(run)
+    if samples and form not in (Format.CSV, Format.JSONL):
+        raise InputError("--samples needs --format csv or jsonl")
+    runs = [StoredRun.open(folder) for folder in folders]
+    if output:
+        require_writable(output)
+    try:
+        reported = report_on(runs)
+        if len(runs) == 1:
+            _refresh_folder(reported)
+        _write(_matrix(reported, metric) if matrix else _render(reported, form, samples), form, output)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"the report could not be made ({error}); check the locations and their space") from error
+    raise typer.Exit(reported.report.exit_code if reported.report.complete else 3)
+
+
+def _format(form: Format | None, output: Path | None, as_json: bool, default: Format) -> Format:
+    if as_json and form not in (None, Format.JSON):
+        raise InputError(f"--json and --format {form} differ; keep one")
+    if form or as_json:
+        return form or Format.JSON
+    if output and output.suffix.lower() not in _BY_SUFFIX:
+        raise InputError(f"{output}: its name does not tell the format; add --format")
+    return _BY_SUFFIX[output.suffix.lower()] if output else default
+
+
+def _refresh_folder(reported: "Reported") -> None:
+    from evaluator.report.page.run_page import to_html
+    from evaluator.store.run_writer import PAGE, REPORT
+
+    folder = reported.sources[0].run.folder
     try:
         # A complete report may be one that the run wrote while we were reading.
-        if summary.complete or b'"complete": true' not in (run.read(REPORT) or b""):
-            run.put(REPORT, summary.to_json().encode())
+        if reported.report.complete or b'"complete": true' not in (folder.read(REPORT) or b""):
+            folder.put(REPORT, reported.report.to_json().encode())
+            folder.put(PAGE, to_html(reported))
     except OSError as error:
-        log.warning("report.json is left as it was (%s)", error)
-    if matrix:
-        print(to_csv(score_matrix(StoredRun.open(run), metric)), end="")
-    else:
-        print(summary.to_json().rstrip() if as_json else format_report(summary))
-    raise typer.Exit(summary.exit_code if summary.complete else 3)
+        log.warning("the folder's reports are left as they were (%s)", error)
+
+
+def _matrix(reported: "Reported", metric: str | None) -> Iterable[str]:
+    from evaluator.report.matrix import score_matrix
+    from evaluator.report.spreadsheet import to_csv
+
+    return [to_csv(score_matrix(reported.sources[0].run, metric))]
+
+
+def _render(reported: "Reported", form: Format, samples: bool) -> Iterable[str]:
+    from evaluator.report import export
+    from evaluator.report.markdown import to_markdown
+    from evaluator.report.page.run_page import to_html
+    from evaluator.report.terminal import format_report
+
+    match form:
+        case Format.TEXT:
+            return [format_report(reported.report) + "\n"]
+        case Format.JSON:
+            return [reported.report.to_json()]
+        case Format.HTML:
+            return [to_html(reported).decode()]
+        case Format.MARKDOWN:
+            return [to_markdown(reported.report)]
+    rows = export.sample_rows(reported.sources) if samples else export.result_rows(reported.report)
+    return export.as_csv(rows) if form == Format.CSV else export.as_jsonl(rows)
+
+
+def _write(pieces: Iterable[str], form: Format, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.writelines(pieces)
+        return
+    # Without the mark, Excel reads a CSV file in the local code page.
+    with output.open("w", encoding="utf-8-sig" if form == Format.CSV else "utf-8", newline="") as file:
+        file.writelines(pieces)

@@ -11,7 +11,8 @@ from evaluator.drift.alarm import sound_alarms
 from evaluator.drift.baselines import can_be_baseline
 from evaluator.drift.findings import describe, hold_against
 from evaluator.drift.gauges import drift_gauges
-from evaluator.drift.series import Capture, Series, capture_location, holding, write_series
+from evaluator.drift.page import to_html
+from evaluator.drift.series import PAGE, Capture, Series, capture_location, holding, write_series
 from evaluator.engine.launch import launch
 from evaluator.engine.resume import ChangedJobError
 from evaluator.engine.sitting import Options
@@ -82,6 +83,7 @@ class _Session:
             if not stop.is_set() or report.complete:
                 self._compare(taken, report)
                 write_series(self.folder, self.series)
+                self.folder.put(PAGE, to_html(self.series))
                 drifted = any(finding.status == "drift" for finding in taken.findings)
                 report.exit_code = max(report.exit_code, int(drifted))
             self.announce(self.series, report)

@@ -101,7 +101,7 @@ def _attempts(sources: list[tuple[StoredRun, Cell]], metric: str) -> ByCase:
     """Where a metric reads no answer out of a reply, its verdict stands for the answer."""
     cases: dict[str, Attempts] = defaultdict(Attempts)
     for run, cell in sources:
-        for rows in run.scores(cell, metric, ["case_id", "score", "passed", "weight", "answer", "vote"]):
+        for rows in run.scores(cell, metric, ["case_id", "score", "passed", "weight", "answer", "vote"]).to_batches():
             for case, score, passed, weight, answer, vote in zip(*rows.to_pydict().values(), strict=True):
                 attempts = cases[case]
                 attempts.scores.append(score)

@@ -16,6 +16,7 @@ from evaluator.store.manifest import read_versioned
 
 FORMAT = 1
 NAME = "series.json"
+PAGE = "drift.html"
 
 Status = Literal["baseline", "stable", "drift", "outage", "not comparable", "judge changed"]
 
@@ -102,6 +103,9 @@ class Series(msgspec.Struct, kw_only=True):
     name: str = ""
     captures: list[Capture] = []
     baselines: list[Baseline] = []
+
+    def history(self, of: Baseline) -> list[tuple[Capture, Finding]]:
+        return [(capture, found) for capture in self.captures if (found := capture.finding(of.model, of.suite))]
 
     def baseline(self, model: str, suite: str) -> Baseline:
         """An empty one is added for a model and suite that are new."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evaluator.drift.series import Capture, Finding, Series
 from evaluator.report.figures import duration, interval, money, percent, points
-from evaluator.report.text_table import printable, table
+from evaluator.report.text_table import Table, printable, table
 
 _FIGURES = [
     "Verdict",
@@ -37,22 +37,28 @@ def format_history(series: Series) -> str:
         + (f"; the last, {summary_of(done[-1])}" if done else "")
     ]
     for baseline in series.baselines:
-        found = [(capture, each) for capture in done if (each := capture.finding(baseline.model, baseline.suite))]
-        rows = [
-            [str(capture.number), f"{capture.started_at:%Y-%m-%d %H:%M}", *_figures(each)] for capture, each in found
-        ]
+        found = series.history(baseline)
         lines += ["", f"{baseline.model} on {baseline.suite}; the baseline is now {_numbers(baseline.captures)}"]
-        lines += table(["No.", "Started (UTC)", *_FIGURES], rows, 3)
-        said: list[str] = []
-        for capture, finding in found:
-            before, said = said, list(notes_of(finding))
-            lines += [f"  {capture.number}: {note}" for note in said if note not in before]
+        lines += [*table(*history_table(found)), *(f"  {note}" for note in notes_by_capture(found))]
     others = [
         f"Capture {c.number} is {c.state}" + "".join(f": {n}" for n in c.notes)
         for c in series.captures
         if c not in done
     ]
     return "\n".join(map(printable, lines + [""] * bool(others) + others))
+
+
+def history_table(found: list[tuple[Capture, Finding]]) -> Table:
+    rows = [[str(capture.number), f"{capture.started_at:%Y-%m-%d %H:%M}", *_figures(each)] for capture, each in found]
+    return Table(["No.", "Started (UTC)", *_FIGURES], rows, 3)
+
+
+def notes_by_capture(found: list[tuple[Capture, Finding]]) -> Iterator[str]:
+    """A note that goes on holding is given once."""
+    said: list[str] = []
+    for capture, finding in found:
+        before, said = said, list(notes_of(finding))
+        yield from (f"{capture.number}: {note}" for note in said if note not in before)
 
 
 def summary_of(capture: Capture) -> str:

@@ -35,11 +35,13 @@ from evaluator.errors import InputError, RunError
 from evaluator.home import cache_folder
 from evaluator.limits.budget import Budget
 from evaluator.report.junit import to_junit
+from evaluator.report.merge import Reported
 from evaluator.report.model import Report
+from evaluator.report.page.run_page import to_html
 from evaluator.report.stored import StoredRun
 from evaluator.report.summary import summarize
 from evaluator.store.manifest import Manifest
-from evaluator.store.run_writer import REPORT, RunWriter
+from evaluator.store.run_writer import PAGE, REPORT, RunWriter
 from evaluator.store.tables import Tables
 from evaluator.worker.background import in_background
 
@@ -91,13 +93,13 @@ class Sitting:
                         await driver.run(self._host)
             except BaseException as error:
                 with suppress(Exception):
-                    self._conclude(driver, str(error) or type(error).__name__)
+                    self._write_page(self._conclude(driver, str(error) or type(error).__name__))
                 raise
             report = self._conclude(driver, None)
             announce(report)
             if self._stop.is_set():
                 self._writer.seal()
-            await driver.release()
+            await asyncio.gather(driver.release(), in_background(self._write_page, report))
             await telemetry.finish(report, self._stop)
             return report
 
@@ -220,3 +222,10 @@ class Sitting:
             if junit := self._options.junit:
                 junit.write_bytes(to_junit(report))
         return report
+
+    def _write_page(self, report: Report) -> None:
+        folder = self._writer.folder
+        try:
+            folder.put(PAGE, to_html(Reported.of(StoredRun(folder, self._writer.manifest, Tables(folder)), report)))
+        except OSError as error:
+            log.warning("%s could not be written (%s); `evaluator report` tries again", PAGE, error)

@@ -1,17 +1,17 @@
-"""The terminal report's finer tables: repeats, and the named checks within cases."""
+"""The report's finer tables: repeats, tags, a suite's own figures, and the named checks within cases."""
 
 from collections.abc import Iterator
 
 from evaluator.metrics import mast
-from evaluator.report.figures import interval, percent
+from evaluator.report.figures import interval, number, percent
 from evaluator.report.model import Figure, Part, Report, Result, Tagged
-from evaluator.report.text_table import table
+from evaluator.report.text_table import Table
 
 _MOST_NAMED = 5
 _MOST_TAGS = 20
 
 
-def repeats_table(report: Report, width: int | None) -> list[str]:
+def repeats_table(report: Report) -> Table:
     rows = [
         [result.model, result.suite, name, f"{found.k:,}", f"{found.cases:,}"]
         + [_with_interval(figure) for figure in (found.pass_at_k[found.k], found.pass_all_k[found.k], found.majority)]
@@ -20,10 +20,20 @@ def repeats_table(report: Report, width: int | None) -> list[str]:
         if (found := metric.repeats)
     ]
     header = ["Model", "Suite", "Metric", "k", "Cases", "pass@k", "pass^k", "Majority vote"]
-    return table(header, rows, 3, width) if rows else []
+    return Table(header, rows, 3)
 
 
-def parts_tables(report: Report, width: int | None) -> Iterator[list[str]]:
+def figures_table(report: Report) -> Table:
+    names = list(dict.fromkeys(name for result in report.results for name in result.figures))
+    rows = [
+        [result.model, result.suite, *(number(result.figures[n]) if n in result.figures else "-" for n in names)]
+        for result in report.results
+        if result.figures
+    ]
+    return Table(["Model", "Suite", *names], rows, 2)
+
+
+def parts_tables(report: Report) -> Iterator[Table]:
     """A table for each suite, with a column for each model and metric."""
     for suite in dict.fromkeys(result.suite for result in report.results):
         results = [result for result in report.results if result.suite == suite]
@@ -35,10 +45,10 @@ def parts_tables(report: Report, width: int | None) -> Iterator[list[str]]:
         }
         if names := sorted({name for parts in columns.values() for name in parts}):
             rows = [[name, *(_share(parts.get(name)) for parts in columns.values())] for name in names]
-            yield table([suite, *columns], rows, 1, width)
+            yield Table([suite, *columns], rows, 1)
 
 
-def tag_tables(report: Report, width: int | None) -> Iterator[list[str]]:
+def tag_tables(report: Report) -> Iterator[Table]:
     """The headline metric by tag, for each suite that has few enough tags to read."""
     for suite in dict.fromkeys(result.suite for result in report.results):
         columns = {
@@ -46,7 +56,7 @@ def tag_tables(report: Report, width: int | None) -> Iterator[list[str]]:
         }
         if 0 < len(tags := sorted({tag for found in columns.values() for tag in found})) <= _MOST_TAGS:
             rows = [[tag, *(_tagged(found.get(tag)) for found in columns.values())] for tag in tags]
-            yield table([f"{suite} by tag", *columns], rows, 1, width)
+            yield Table([f"{suite} by tag", *columns], rows, 1)
 
 
 def _tagged(figure: Tagged | None) -> str:

@@ -16,6 +16,10 @@ def interval(low: float | None, high: float | None) -> str:
     return "-" if low is None else f"{percent(low)[:-1]} to {percent(high)}"
 
 
+def number(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+
+
 def points(difference: float) -> str:
     return f"{100 * difference:+.1f}"
 

@@ -127,6 +127,8 @@ class Result(Totals):
     in_job: bool
     complete: bool = False
     metrics: dict[str, MetricSummary] = field(default_factory=dict)
+    figures: dict[str, float | None] = field(default_factory=dict)
+    """The suite's own, which are no mean of scores. None is undefined."""
     cost_per_correct_usd: Decimal | None = None
     latency_p50_s: float | None = None
     latency_p95_s: float | None = None

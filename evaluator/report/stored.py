@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evaluator.errors import InputError
+from evaluator.records.tables import COLUMNS
 from evaluator.stats.paired import Paired, compare_paired
 from evaluator.store.folder import Folder
 from evaluator.store.manifest import Cell, Manifest, read_manifest
 from evaluator.store.tables import Tables
-
-_CASE_SCORES = pa.schema({"case_id": pa.string(), "score": pa.float64(), "weight": pa.float64()})
 
 
 @dataclass
@@ -35,15 +34,24 @@ class StoredRun:
     def cell(self, model: str, suite: str) -> Cell | None:
         return next((cell for cell in self.manifest.cells if (cell.model, cell.suite) == (model, suite)), None)
 
-    def scores(self, cell: Cell, metric: str, columns: list[str]) -> list[pa.Table]:
-        """The rows of one metric, made under its present settings, that hold a score."""
-        parts = self.tables.read("scores", cell.model, cell.suite, ["config", "score", *columns])
-        current = (pc.field("metric") == metric) & (pc.field("config") == cell.metrics[metric])
-        return [rows.filter(current & pc.field("score").is_valid()).select(columns) for rows in parts]
+    def verdicts(self, cell: Cell, metric: str, columns: list[str]) -> pa.Table:
+        """The rows of one metric that were made under its present settings, with their `position` and `repeat`."""
+        wanted = list(dict.fromkeys(["position", "repeat", *columns]))
+        parts = [
+            rows.filter(pc.and_(pc.equal(rows["metric"], metric), pc.equal(rows["config"], cell.metrics[metric])))
+            for rows in self.tables.read("scores", cell.model, cell.suite, ["config", *wanted])
+        ]
+        none = pa.schema({name: COLUMNS["scores"][name] for name in wanted}).empty_table()
+        return pa.concat_tables([rows.select(wanted) for rows in parts] or [none], promote_options="default")
+
+    def scores(self, cell: Cell, metric: str, columns: list[str]) -> pa.Table:
+        """Those of the verdicts that hold a score."""
+        rows = self.verdicts(cell, metric, ["score", *columns])
+        return rows.filter(pc.is_valid(rows["score"])).select(columns)
 
     def case_scores(self, cell: Cell, metric: str) -> pa.Table:
         """`case_id`, `score` (the mean over its repeats) and `weight`, for each case that has a score."""
-        rows = pa.concat_tables([_CASE_SCORES.empty_table(), *self.scores(cell, metric, _CASE_SCORES.names)])
+        rows = self.scores(cell, metric, ["case_id", "score", "weight"])
         means = rows.group_by("case_id").aggregate([("score", "mean"), ("weight", "mean")])
         return means.rename_columns({"score_mean": "score", "weight_mean": "weight"})
 

@@ -23,7 +23,7 @@ from evaluator.store.ledger import read_ceilings
 from evaluator.store.manifest import Cell
 from evaluator.store.tables import Tables
 
-_ANSWERED = ("ok", "truncated", "refused")
+ANSWERED = ("ok", "truncated", "refused")
 _CALL_COLUMNS = ["sitting", "role", "attempt", "outcome", "served_model", "started_at", "latency_s", *TOKEN_COLUMNS]
 _MOST_FAILURES = 5
 
@@ -126,7 +126,7 @@ def _count_calls(result: Result, tables: Tables, spent: dict[int, Decimal]) -> N
         result.priced_usd = plain(result.priced_usd + priced)
         result.unconfirmed_usd = plain(result.unconfirmed_usd + unconfirmed)
         result.unpriced_calls += rows["cost_usd"].null_count
-        answered = rows.filter(pc.is_in(rows["outcome"], pa.array(_ANSWERED)))
+        answered = rows.filter(pc.is_in(rows["outcome"], pa.array(ANSWERED)))
         result.unmetered_calls += answered["output_tokens"].null_count
         generated = answered.filter(pc.equal(answered["role"], "generation"))
         served += counts(generated["served_model"])

@@ -2,61 +2,64 @@
 
 from collections.abc import Iterator
 
-from evaluator.report.breakdowns import metric_notes, parts_tables, repeats_table, tag_tables
+from evaluator.report.breakdowns import figures_table, metric_notes, parts_tables, repeats_table, tag_tables
 from evaluator.report.figures import duration, interval, money, percent
-from evaluator.report.model import Report, Result
-from evaluator.report.text_table import printable, table
+from evaluator.report.model import MetricSummary, Report, Result
+from evaluator.report.text_table import Table, printable, table
 
 _ALWAYS_SHOWN = ("Scored", "Failed", "Truncated", "Unparsed")
+_SHOWN_IF_ANY = ("Refused", "Skipped", "Unscored", "Not run")
 
 
 def format_report(report: Report, width: int | None = None) -> str:
     """Scores with all that qualifies them, then tokens and cost, then notes. Tables fit `width`, or the terminal."""
-    totals = report.totals
-    state = "complete" if report.complete else "PARTIAL"
-    answered = f"{totals.samples - totals.errors:,} of {totals.samples + totals.missing:,}"
-    headline = f"{report.name}: {state}, {answered} samples answered"
-    tables = [
-        _scores(report, width),
-        repeats_table(report, width),
-        *parts_tables(report, width),
-        *tag_tables(report, width),
-        _usage(report, width),
-    ]
-    blocks = filter(None, [[headline], *tables, [*_bill(report), *_notes(report)]])
+    drawn = [table(*each, width) for each in report_tables(report)]
+    blocks = [[headline(report)], *drawn, [*bill_lines(report), *note_lines(report)]]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
 
-def _scores(report: Report, width: int | None) -> list[str]:
+def headline(report: Report) -> str:
+    totals = report.totals
+    answered = f"{totals.samples - totals.errors:,} of {totals.samples + totals.missing:,}"
+    return f"{report.name}: {'complete' if report.complete else 'PARTIAL'}, {answered} samples answered"
+
+
+def report_tables(report: Report) -> list[Table]:
+    finer = [figures_table(report), repeats_table(report), *parts_tables(report), *tag_tables(report)]
+    return [each for each in (_scores(report), *finer, _usage(report)) if each.rows]
+
+
+def qualifiers(result: Result, metric: MetricSummary) -> dict[str, int]:
+    """The counts that must stand beside a score."""
+    return {
+        "Scored": metric.scored,
+        "Failed": result.errors,
+        "Truncated": result.truncated,
+        "Unparsed": metric.unparsed,
+        "Refused": result.refused,
+        "Skipped": metric.skipped,
+        "Unscored": metric.errors + metric.unscored,
+        "Not run": result.missing,
+    }
+
+
+def _scores(report: Report) -> Table:
     rows = []
     for result in report.results:
         for name, metric in result.metrics.items():
-            counts = {
-                "Scored": metric.scored,
-                "Failed": result.errors,
-                "Truncated": result.truncated,
-                "Unparsed": metric.unparsed,
-                "Refused": result.refused,
-                "Skipped": metric.skipped,
-                "Unscored": metric.errors + metric.unscored,
-                "Not run": result.missing,
-            }
-            place = ["" if metric.rank is None else f"{metric.rank}{'=' * metric.tied}"] * bool(report.comparisons)
+            place = [rank_of(metric)] * bool(report.comparisons)
             score = [percent(metric.value), interval(metric.ci_low, metric.ci_high)]
-            rows.append(([result.model, result.suite, name, *place, *score], counts))
-    if not rows:
-        return []
-    shown = [title for title in rows[0][1] if title in _ALWAYS_SHOWN or any(counts[title] for _, counts in rows)]
-    cells = [start + [f"{counts[title]:,}" for title in shown] for start, counts in rows]
-    return table(
-        ["Model", "Suite", "Metric", *["Rank"] * bool(report.comparisons), "Score", "95% interval", *shown],
-        cells,
-        3,
-        width,
-    )
+            rows.append(([result.model, result.suite, name, *place, *score], qualifiers(result, metric)))
+    shown = [*_ALWAYS_SHOWN, *(title for title in _SHOWN_IF_ANY if any(counts[title] for _, counts in rows))]
+    header = ["Model", "Suite", "Metric", *["Rank"] * bool(report.comparisons), "Score", "95% interval", *shown]
+    return Table(header, [start + [f"{counts[title]:,}" for title in shown] for start, counts in rows], 3)
 
 
-def _usage(report: Report, width: int | None) -> list[str]:
+def rank_of(metric: MetricSummary) -> str:
+    return "" if metric.rank is None else f"{metric.rank}{'=' * metric.tied}"
+
+
+def _usage(report: Report) -> Table:
     paid = any(result.cost_usd for result in report.results)
     header = [
         "Model",
@@ -85,10 +88,10 @@ def _usage(report: Report, width: int | None) -> list[str]:
         ]
         for result in report.results
     ]
-    return table(header, rows, 2, width)
+    return Table(header, rows, 2)
 
 
-def _bill(report: Report) -> Iterator[str]:
+def bill_lines(report: Report) -> Iterator[str]:
     totals = report.totals
     cost = money(totals.cost_usd) + ("" if report.budget_usd is None else f" of a budget of {money(report.budget_usd)}")
     tokens = f"{totals.input_tokens:,} tokens in and {totals.output_tokens:,} out"
@@ -118,27 +121,31 @@ def _bill(report: Report) -> Iterator[str]:
         yield f"  {totals.cached:,} answers came from the cache, saving {money(totals.saved_usd)}{in_all}"
 
 
-def _notes(report: Report) -> Iterator[str]:
+def note_lines(report: Report) -> Iterator[str]:
     for suite, description in {result.suite: result.description for result in report.results}.items():
         if description:
             yield f"{suite}: " + ", ".join(f"{key} {value}" for key, value in description.items())
     if report.comparisons:
         yield "Rank counts the models that are significantly better on shared cases; = marks a tie"
-    yield from _unequal_cases(report.results)
+    yield from unequal_cases(report.results)
     for result in report.results:
-        cell = f"{result.model} on {result.suite}"
-        if not result.in_job:
-            yield f"{cell} is from an earlier sitting, and no longer in the job"
-        elif extra := result.samples + result.missing - result.planned:
-            yield f"{cell} counts {extra:,} stored samples beyond those that the job now asks for"
-        if len(result.served_models) > 1:
-            yield f"{cell} was answered by several versions: {', '.join(result.served_models[:5])}"
-        for error, count in result.failures.items():
-            yield f"{cell}: {count:,} failed with {error}"
-        yield from (f"{cell}: {note}" for note in metric_notes(result))
+        yield from result_notes(result)
     yield from (f"Warning: {warning}" for warning in report.warnings)
     yield from gate_lines(report)
     yield from (f"Stopped: {reason}" for reason in report.stops)
+
+
+def result_notes(result: Result) -> Iterator[str]:
+    cell = f"{result.model} on {result.suite}"
+    if not result.in_job:
+        yield f"{cell} is from an earlier sitting, and no longer in the job"
+    elif extra := result.samples + result.missing - result.planned:
+        yield f"{cell} counts {extra:,} stored samples beyond those that the job now asks for"
+    if len(result.served_models) > 1:
+        yield f"{cell} was answered by several versions: {', '.join(result.served_models[:5])}"
+    for error, count in result.failures.items():
+        yield f"{cell}: {count:,} failed with {error}"
+    yield from (f"{cell}: {note}" for note in metric_notes(result))
 
 
 def gate_lines(report: Report) -> Iterator[str]:
@@ -147,7 +154,7 @@ def gate_lines(report: Report) -> Iterator[str]:
         yield f"Gate {state}: {gate.model} on {gate.suite}, {gate.metric}: {gate.reason}"
 
 
-def _unequal_cases(results: list[Result]) -> Iterator[str]:
+def unequal_cases(results: list[Result]) -> Iterator[str]:
     for suite, name in dict.fromkeys((result.suite, name) for result in results for name in result.metrics):
         rivals = {r.model: r.metrics[name] for r in results if r.suite == suite and name in r.metrics}
         rivals = {model: metric for model, metric in rivals.items() if metric.cases}

@@ -1,10 +1,18 @@
 """Lays out tables for a terminal. No cell is ever cut short, since names often differ only at the end."""
 
 import shutil
+from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
 _GAP = "  "
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int
+    """How many come before the numbers."""
 
 
 def printable(text: str) -> str:

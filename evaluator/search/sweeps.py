@@ -61,8 +61,8 @@ class EngineSweeps:
         run = StoredRun.open(self.out)
         cell = run.cell(self.subject.model.name, suite_name(candidate.name, "train"))
         assert cell
-        parts = run.scores(cell, self.subject.metric, ["sample_id", "score", "passed", "repeat", "position", "reason"])
-        imperfect = {row["sample_id"]: row for rows in parts for row in rows.to_pylist() if row["score"] < 1}
+        scores = run.scores(cell, self.subject.metric, ["sample_id", "score", "passed", "repeat", "position", "reason"])
+        imperfect = {row["sample_id"]: row for row in scores.to_pylist() if row["score"] < 1}
         samples = run.tables.read("samples", cell.model, cell.suite, _SHOWN)
         joined = (
             row | imperfect[row["sample_id"]]

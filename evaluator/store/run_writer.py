@@ -16,7 +16,8 @@ from evaluator.store.segments import seal_all
 from evaluator.store.tables import Tables
 
 REPORT = "report.json"
-_OUR_NAMES = {*COLUMNS, "journal", "ledger", REPORT}
+PAGE = "report.html"
+_OUR_NAMES = {*COLUMNS, "journal", "ledger", REPORT, PAGE}
 
 
 class RunWriter:
@@ -52,6 +53,7 @@ class RunWriter:
             self.folder.drop_drafts()
             write_manifest(self.folder, manifest)
             self.folder.delete(REPORT)
+            self.folder.delete(PAGE)
         self.manifest, self.begun = manifest, True
         self.journal = Journal(self.folder, self.stored.last_segment + 1)
 

@@ -77,10 +77,15 @@ class Tables:
             raise InputError(f"{self._folder.label}/{name}: is damaged ({error}); restore it from a copy") from error
 
 
+def sample_keys(rows: pa.Table) -> NDArray[np.int64]:
+    """A number for each row's sample, within one model and suite."""
+    return np.asarray(rows["repeat"], np.int64) << 32 | np.asarray(rows["position"], np.int64)
+
+
 def _keys(rows: pa.Table, metrics: dict[str, int]) -> NDArray[np.int64]:
     if "call_id" in rows.column_names:
         return np.asarray(rows["call_id"], np.int64)
-    keys: NDArray[np.int64] = np.asarray(rows["repeat"], np.int64) << 32 | np.asarray(rows["position"], np.int64)
+    keys = sample_keys(rows)
     if "metric" in rows.column_names:
         names = rows["metric"].combine_chunks().dictionary_encode()
         numbers = np.array([metrics.setdefault(name, len(metrics)) for name in names.dictionary.to_pylist()], np.int64)

@@ -1,0 +1,1 @@
+"""The pages: single HTML files that work offline."""

@@ -1,0 +1,41 @@
+"""Fills a template. Everything is escaped, and the page's policy lets no other script run and nothing be fetched."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from evaluator.report import figures
+from evaluator.version import __version__
+
+_HOME = "evaluator.report.page"
+
+
+def render(template: str, scripts: tuple[str, ...] = (), **context: Any) -> bytes:
+    script = "\n".join(map(_asset, ("controls.js", *scripts)))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    own = {"style": Markup(_asset("page.css")), "script": Markup(script), "digest": digest, "version": __version__}
+    return _environment().get_template(template).render(context | own).encode(errors="replace")
+
+
+def _asset(name: str) -> str:
+    return (files(_HOME) / "assets" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(_HOME, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    written = (figures.duration, figures.interval, figures.money, figures.percent, figures.points)
+    environment.filters |= {each.__name__: each for each in written} | {"count": "{:,}".format}
+    return environment

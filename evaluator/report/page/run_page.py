@@ -1,0 +1,36 @@
+"""report.html."""
+
+from evaluator.report import terminal
+from evaluator.report.breakdowns import figures_table, repeats_table
+from evaluator.report.merge import Reported
+from evaluator.report.page.boards import breakdowns, flaws, heat_map, leaderboards
+from evaluator.report.page.failures import causes
+from evaluator.report.page.frontier import cost_chart
+from evaluator.report.page.render import render
+from evaluator.report.page.samples import embedded_samples
+from evaluator.report.page.timeline import timelines
+
+
+def to_html(reported: Reported) -> bytes:
+    report, sources = reported.report, reported.sources
+    boards = leaderboards(report)
+    return render(
+        "report.html",
+        ("browser.js",),
+        report=report,
+        started=min(source.run.manifest.sittings[0].started_at for source in sources),
+        boards=boards,
+        heat=heat_map(boards),
+        flaws=flaws,
+        unequal=list(terminal.unequal_cases(report.results)),
+        cost_charts=[chart for board in boards if (chart := cost_chart(board))],
+        breakdowns=[each for board in boards for each in breakdowns(board)],
+        figures=figures_table(report),
+        repeats=repeats_table(report),
+        timelines=timelines(sources),
+        bill=list(terminal.bill_lines(report)),
+        gates=list(zip(report.gates, terminal.gate_lines(report), strict=True)),
+        notes=[note for result in report.results for note in terminal.result_notes(result)],
+        causes=causes(sources),
+        browser=embedded_samples(sources),
+    )
