@@ -109,3 +109,36 @@ tests:
           - exp_labels: {run: killed, severity: critical}
             exp_annotations: {summary: killed went away before it had finished; the same command resumes it}
       - {alertname: EvaluatorVanished, eval_time: 25m}
+
+  - name: a capture's findings alert until the next, which must come in time
+    interval: 1h
+    input_series:
+      - {series: 'evaluator_drift{model="m", suite="s"}', values: 0 1}
+      - {series: 'evaluator_drift_version_changed{model="m", suite="s"}', values: 0 1}
+      - {series: 'evaluator_drift_comparable{model="m", suite="s"}', values: 1 0}
+      - {series: evaluator_drift_capture_timestamp_seconds, values: 0x27}
+    alert_rule_test:
+      - {alertname: EvaluatorDrift, eval_time: 0h}
+      - alertname: EvaluatorDrift
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {model: m, suite: s, severity: critical}
+            exp_annotations: {summary: m has drifted on s}
+      - {alertname: EvaluatorVersionChanged, eval_time: 0h}
+      - alertname: EvaluatorVersionChanged
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {model: m, suite: s, severity: warning}
+            exp_annotations: {summary: Another version answers as m than in the baseline}
+      - {alertname: EvaluatorDriftUntested, eval_time: 0h}
+      - alertname: EvaluatorDriftUntested
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {model: m, suite: s, severity: warning}
+            exp_annotations: {summary: m on s cannot be held against its baseline}
+      - {alertname: EvaluatorCaptureOverdue, eval_time: 25h}
+      - alertname: EvaluatorCaptureOverdue
+        eval_time: 27h
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: No drift capture has ended for 26 hours}

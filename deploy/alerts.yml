@@ -71,3 +71,29 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.run }} went away before it had finished; the same command resumes it"
+
+      # A capture ends before it can be scraped, so these need --metrics-push or --metrics-file.
+      - alert: EvaluatorDrift
+        expr: evaluator_drift == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.model }} has drifted on {{ $labels.suite }}"
+
+      - alert: EvaluatorVersionChanged
+        expr: evaluator_drift_version_changed == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Another version answers as {{ $labels.model }} than in the baseline"
+
+      - alert: EvaluatorDriftUntested
+        expr: evaluator_drift_comparable == 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} on {{ $labels.suite }} cannot be held against its baseline"
+
+      # For daily captures.
+      - alert: EvaluatorCaptureOverdue
+        expr: time() - evaluator_drift_capture_timestamp_seconds > 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "No drift capture has ended for 26 hours"

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from evaluator.assets.llama_server import installed_llama_server
 from evaluator.demo.models import cached_demo_model
@@ -36,6 +37,24 @@ def larger_model(llama_server):
 @pytest.fixture(scope="session")
 def program():
     return lambda name: shutil.which(name) or pytest.skip(f"needs {name} on PATH")
+
+
+@pytest.fixture
+def open_page(program):
+    """Opens a file in Chromium. The test fails on any console message, dialog or further request."""
+    path, complaints = program("chromium"), []
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+
+        def opened(file, **options):
+            page = browser.new_page(**options)
+            for event in ("console", "pageerror", "dialog"):
+                page.on(event, lambda complaint: complaints.append(str(complaint)))
+            page.on("request", lambda request: request.url == file.as_uri() or complaints.append(request.url))
+            page.goto(file.as_uri())
+            return page
+
+        yield opened
+    assert complaints == []
 
 
 @pytest.fixture(scope="session")

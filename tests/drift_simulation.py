@@ -15,6 +15,12 @@ def unchanged(cases, attempts=(1, 1)):
     return draw
 
 
+def dropped(random):
+    """By 15 points on 500 cases, 30% of which flip."""
+    kinds = random.choice(4, 500, p=[0.225, 0.075, 0.5, 0.2])
+    return np.isin(kinds, [0, 2])[:, None], np.isin(kinds, [1, 2])[:, None]
+
+
 def alarms(draw, captures, cells, alpha=0.01):
     """`draw` gives the passes of a baseline and of a capture, with a row for each case."""
     random, fired = np.random.default_rng(0), 0

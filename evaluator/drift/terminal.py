@@ -64,6 +64,8 @@ def notes_by_capture(found: list[tuple[Capture, Finding]]) -> Iterator[str]:
 def summary_of(capture: Capture) -> str:
     statuses = [finding.status for finding in capture.findings]
     counts = [f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses) if status != "drift"]
+    if swapped := sum(finding.version_changed for finding in capture.findings):
+        counts.append(f"ANOTHER VERSION in {swapped}")
     return ", ".join([f"DRIFT in {statuses.count('drift')}"] * ("drift" in statuses) + counts)
 
 

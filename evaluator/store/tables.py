@@ -79,7 +79,8 @@ class Tables:
 
 def sample_keys(rows: pa.Table) -> NDArray[np.int64]:
     """A number for each row's sample, within one model and suite."""
-    return np.asarray(rows["repeat"], np.int64) << 32 | np.asarray(rows["position"], np.int64)
+    keys: NDArray[np.int64] = np.asarray(rows["repeat"], np.int64) << 32 | np.asarray(rows["position"], np.int64)
+    return keys
 
 
 def _keys(rows: pa.Table, metrics: dict[str, int]) -> NDArray[np.int64]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evaluator.stats.agreement import churn_p_value, cohens_kappa
-from tests.drift_simulation import alarms, unchanged
+from tests.drift_simulation import alarms, dropped, unchanged
 
 
 def test_unchanged_captures_of_twelve_cells_rarely_raise_the_alarm():
@@ -17,11 +17,7 @@ def test_nor_do_they_with_repeats_or_a_baseline_of_several_captures(before, afte
 
 
 def test_a_drop_of_15_points_on_500_cases_is_caught():
-    def drop(random):
-        kinds = random.choice(4, 500, p=[0.225, 0.075, 0.5, 0.2])
-        return np.isin(kinds, [0, 2])[:, None], np.isin(kinds, [1, 2])[:, None]
-
-    assert alarms(drop, captures=100, cells=1, alpha=0.01 / 12) >= 95
+    assert alarms(dropped, captures=100, cells=1, alpha=0.01 / 12) >= 95
 
 
 def test_answers_that_change_under_a_level_mean_are_caught_given_repeats():

@@ -129,3 +129,13 @@ def test_weights_are_fetched_once_and_a_missing_file_is_named(s3, tmp_path, monk
     assert fetch_weights("s3://bucket/models/tiny.gguf").stat().st_mtime_ns == written
     with pytest.raises(InputError, match=r"there is no file at s3://bucket/absent\.gguf"):
         identify_weights(f"s3://someone:{SECRET}@bucket/absent.gguf")
+
+
+def test_a_drift_series_lives_on_the_store(s3, tmp_path):
+    with StandIn(answer=three_in_four) as server:
+        command = ["drift", "capture", save(job_for(server, tmp_path, 40), tmp_path), "--series", "s3://bucket/series"]
+        assert cli(*command).returncode == 0
+        server.answer = "#### 0"
+        assert cli(*command).returncode == 1
+    assert "DRIFT" in cli("drift", "report", "s3://bucket/series").stdout
+    assert s3.get_file_info("bucket/series/drift.html").size

@@ -38,7 +38,7 @@ def embedded_samples(sources: list[Source]) -> dict[str, Any]:
     texts: dict[str, int] = {}
     for row, name in itertools.product(samples, _TEXTS):
         if (kept := row.pop(name)) is not None:
-            row[name] = texts.setdefault(_clipped(*kept, longest), len(texts))
+            row[name] = texts.setdefault(_clipped(kept[0], kept[1], longest), len(texts))
     return {"total": total, "longest": longest, "texts": list(texts), "samples": samples}
 
 
@@ -79,7 +79,7 @@ def _read(source: Source, chosen: pa.Array | None, ceiling: int) -> list[Row]:
         found: list[Row] = (rows if chosen is None else rows.filter(pc.is_in(_names(rows), chosen))).to_pylist()
         return found
 
-    samples = {}
+    samples: dict[tuple[int, int], Row] = {}
     for rows in run.tables.read("samples", cell.model, cell.suite, [*_FACTS, *_TEXTS]):
         for row in wanted(rows):
             row |= {name: _ends(row[name], ceiling) for name in _TEXTS}

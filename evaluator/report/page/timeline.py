@@ -33,6 +33,8 @@ def timelines(sources: list[Source]) -> dict[str, list[Chart]]:
     length = max(max(float(part.ends.max()) for part in parts), 1e-3)
     unit, seconds = ("hours", 3600) if length > 7200 else ("minutes", 60) if length > 180 else ("seconds", 1)
     axis = linear_axis(0, length / seconds, "{:g}".format, f"{unit} of work")
+    axis.high = length / seconds
+    axis.ticks = [tick for tick in axis.ticks if tick[0] <= axis.high]
     models = list(dict.fromkeys(part.model for part in parts))
     groups = {"": parts}
     if 1 < len(models) <= _MOST_MODELS:

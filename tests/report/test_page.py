@@ -1,0 +1,105 @@
+import json
+import re
+from decimal import Decimal
+
+import pytest
+
+from evaluator import run
+from evaluator.report.page import samples
+from evaluator.report.page.frontier import Point, frontier
+from tests.harness import cli, job_for, number_in, three_in_four
+from tests.standin import Raw, StandIn
+
+HOSTILE = "</script><script>window.ran = 1</script><img src=x onerror=alert(1)><!--<script>"
+
+
+def answer(model, prompt):
+    number = number_in(prompt)
+    if model == "good":
+        return f"<think>pondering {number}</think>#### {number + 1}"
+    if number in (1, 2):
+        return Raw(400, {"error": {"message": f"{HOSTILE} request req_{number}00a"}})
+    return f"{HOSTILE}\n{three_in_four(model, prompt)}"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    models = [{"name": name, "price": {"input": usd, "output": usd}} for name, usd in ((HOSTILE, 1), ("good", 9))]
+    with StandIn(answer=answer) as server:
+        run(job_for(server, folder, 40, models=models, name=HOSTILE, params={"max_tokens": 200}), out=folder / "out")
+    return folder / "out"
+
+
+def embedded(folder):
+    return json.loads(re.search(r'application/json">(.*?)</script>', (folder / "report.html").read_text())[1])
+
+
+def test_the_browser_filters_and_opens_samples_and_markup_stays_text(folder, open_page):
+    page = open_page(folder / "report.html")
+    listed, detail = page.locator("#list button"), page.locator("#detail")
+    assert listed.count() == 80
+    page.select_option("#outcome", "wrong")
+    assert listed.count() == 10
+    listed.nth(1).click()
+    assert all(text in detail.inner_text() for text in (HOSTILE, "What is 4 + 1?", "expected 5"))
+    page.select_option("#outcome", "")
+    page.select_option("#rival", "good")
+    assert listed.count() == 10
+    assert "pondering 0" in page.locator(".sides > div").nth(1).inner_text()
+    page.select_option("#rival", "")
+    page.fill("#search", "PONDERING 39")
+    assert listed.count() == 1
+    assert (page.evaluate("window.ran"), page.locator("img").count(), page.locator("script").count()) == (None, 0, 2)
+    assert HOSTILE in page.inner_text("h1")
+
+
+def test_the_page_ranks_groups_failures_and_works_by_keyboard_in_either_theme(folder, open_page):
+    page = open_page(folder / "report.html", color_scheme="dark")
+    first, second = page.locator("#leaderboard tbody tr").all_inner_texts()
+    assert "good" in first
+    assert all(text in second for text in ("73.7%", "real", "2 failed"))
+    assert page.locator("#cost .dot.main").count() == 2
+    failed = page.locator("#failures tr", has_text="HTTP 400")
+    assert failed.locator("td").nth(1).inner_text() == "2"
+    failed.locator("button").press("Enter")
+    for key in ("Tab", "Tab", "ArrowDown"):
+        page.keyboard.press(key)
+    assert "req_200a" in page.inner_text("#detail")
+    background = "getComputedStyle(document.body).backgroundColor"
+    dark = page.evaluate(background)
+    page.press("#theme", "Enter")
+    assert page.evaluate(background) != dark
+
+
+def test_a_large_run_embeds_a_stated_choice_that_keeps_the_failures_and_pairs_the_models(tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "MOST_SAMPLES", 20)
+    monkeypatch.setattr(samples, "_MOST_CHARACTERS", 5_000)
+    with StandIn(answer=lambda m, p: answer(m, p) if number_in(p) < 3 else "long " * 900 + answer(m, p)) as server:
+        job = job_for(server, tmp_path, 100, models=["good", "bad"], params={"max_tokens": 9000})
+        run(job, out=tmp_path / "out")
+    data = embedded(tmp_path / "out")
+    cases = [[row["case_id"] for row in data["samples"] if row["model"] == model] for model in ("good", "bad")]
+    assert cases[0] == cases[1]
+    assert len(cases[0]) == 10
+    assert {"q1", "q2"} < set(cases[0])
+    assert sum(map(len, data["texts"])) < 6_000
+    assert "holds 20 of the 200 samples" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_run_with_no_answer_at_all_still_has_a_page(tmp_path, open_page):
+    with StandIn(answer=Raw(400)) as server:
+        run(job_for(server, tmp_path, 3), out=tmp_path / "out")
+    assert "3 failed" in open_page(tmp_path / "out/report.html").inner_text("#leaderboard")
+
+
+def test_merged_runs_get_one_page(folder, tmp_path):
+    with StandIn(answer=three_in_four) as server:
+        run(job_for(server, tmp_path, 40, seed=7), out=tmp_path / "other")
+    assert cli("report", folder, tmp_path / "other", "-o", tmp_path / "report.html").returncode == 3
+    assert len(embedded(tmp_path)["samples"]) == 120
+
+
+def test_the_frontier_holds_those_that_nothing_beats():
+    points = [Point(Decimal(cost), score, None) for cost, score in ((0, 0.2), (0, 0.4), (1, 0.4), (2, 0.9), (3, 0.8))]
+    assert frontier(points) == [points[1], points[3]]
