@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlencode
@@ -11,6 +12,8 @@ from urllib.parse import urlencode
 import pytest
 from ruamel.yaml import YAML
 
+from evaluator.drift.gauges import drift_gauges
+from evaluator.drift.series import Capture
 from tests.harness import background, cli, fetch, job_for, running, save, stored_report, three_in_four, until
 from tests.ray_cluster import free_port
 from tests.standin import StandIn
@@ -117,7 +120,10 @@ def test_alerts_and_docs_name_the_metrics_that_exist(monitors, scraped):
 
     stored = monitors.query('{run="scraped", __name__=~"evaluator_.*"}', time=scraped.ended_at)
     names = {re.sub("_(bucket|sum|count)$", "", series["metric"]["__name__"]) for series in stored}
-    assert named(DEPLOY / "alerts.yml") <= names
+    now = datetime.now(UTC)
+    drift = {family.name for family in drift_gauges(Capture(number=1, started_at=now, ended_at=now))}
+    assert named(DEPLOY.parent / "docs/drift.md") == drift
+    assert named(DEPLOY / "alerts.yml") <= names | drift
     assert named(DEPLOY.parent / "docs/monitoring.md") == names
 
 
