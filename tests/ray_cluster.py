@@ -43,11 +43,13 @@ class TwoNodes:
         self._home = tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
         self.folder = Path(self._home.name)
         (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
+        (self.folder / "ray").mkdir()  # Cluster notes its address under RAY_TMPDIR, in a folder that it does not make
         port = free_port()
         self.dashboard = f"http://127.0.0.1:{port}"
         settings = SILENT | {"RAY_AUTH_MODE": "disabled"}
         nodes = {
             "HOME": str(self.folder),
+            "RAY_TMPDIR": str(self.folder),
             "EVALUATOR_CACHE": str(cache_folder()),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         }
