@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from evaluator.cli import assay, compare, demo, drift, listing, plan, report, rescore, run
+from evaluator.cli import assay, compare, demo, drift, listing, plan, probe, report, rescore, run
 from evaluator.cli.log import StderrHandler
 from evaluator.errors import EvaluatorError
 from evaluator.version import __version__
@@ -22,6 +22,7 @@ app.command()(rescore.rescore)
 app.command()(assay.assay)
 app.command()(compare.compare)
 app.add_typer(drift.app, name="drift")
+app.add_typer(probe.app, name="probe")
 app.command("list")(listing.list_all)
 
 

@@ -1,0 +1,1 @@
+"""Inference probing without the engine: its files, prompts, votes and statistics."""
