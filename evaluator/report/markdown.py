@@ -13,7 +13,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 def to_markdown(report: Report) -> str:
     notes = [f"- {escaped(line.strip())}" for line in (*bill_lines(report), *note_lines(report))]
-    blocks = [[f"# {escaped(headline(report))}"], *map(_table, report_tables(report)), notes]
+    blocks = [[f"# {escaped(headline(report))}"], *map(markdown_table, report_tables(report)), notes]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
@@ -21,7 +21,7 @@ def escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
 
 
-def _table(table: Table) -> list[str]:
+def markdown_table(table: Table) -> list[str]:
     rule = ["---" if column < table.text_columns else "--:" for column in range(len(table.header))]
     header, *rows = ([escaped(cell) for cell in cells] for cells in (table.header, *table.rows))
     return [f"| {' | '.join(cells)} |" for cells in (header, rule, *rows)]

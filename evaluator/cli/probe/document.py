@@ -1,0 +1,77 @@
+"""What the probe commands print, as plain text or as Markdown. In neither can a name or a note become markup."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from evaluator.report.markdown import escaped, markdown_table
+from evaluator.report.text_table import Table, printable, table
+
+_LIST_MARKER = re.compile(r"^(\d*)([-+=.)])")
+
+
+class Heading(NamedTuple):
+    text: str
+    level: int = 1
+
+
+class Facts(NamedTuple):
+    values: Mapping[str, str | None]
+    """By label. One that is None is left out."""
+
+
+class Bullets(NamedTuple):
+    lines: list[str]
+
+
+Block = Heading | Facts | Bullets | Table | str
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    return _joined(map(_text, blocks))
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    return _joined(map(_markdown, blocks))
+
+
+def _joined(blocks: Iterable[list[str]]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def _text(block: Block) -> list[str]:
+    match block:
+        case Heading(text, level):
+            return [printable(text), ("=" if level == 1 else "-") * cell_len(printable(text))]
+        case Facts(values):
+            given = {label: value for label, value in values.items() if value is not None}
+            width = max(map(len, given), default=0)
+            return [printable(f"{label:{width}}  {value}").rstrip() for label, value in given.items()]
+        case Bullets(lines):
+            return [printable(f"- {line}") for line in lines]
+        case Table(header, rows, text_columns):
+            # A table that is too wide is split between its numbers, so one without any is left to the terminal.
+            return table(header, rows, text_columns, None if text_columns < len(header) else 10**9) if rows else []
+        case _:
+            return [printable(block)]
+
+
+def _markdown(block: Block) -> list[str]:
+    match block:
+        case Heading(text, level):
+            return [f"{'#' * level} {escaped(text)}"]
+        case Facts(values):
+            return [f"- **{escaped(label)}**: {escaped(value)}" for label, value in values.items() if value is not None]
+        case Bullets(lines):
+            return [f"- {_opening(line)}" for line in lines]
+        case Table():
+            return markdown_table(block) if block.rows else []
+        case _:
+            return [_opening(block)]
+
+
+def _opening(text: str) -> str:
+    """At the start of a line, an indent, a dash and a number are markup too."""
+    return _LIST_MARKER.sub(r"\1\\\2", escaped(text).strip())
