@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 from uuid import uuid4
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
 from evaluator.inference.benchmark import BearerIds, References, Verdict
 from evaluator.inference.files import Record, load_json, write_text
@@ -100,6 +100,21 @@ class Evaluation(Record):
     items: list[EvaluationItem]
     references: References = []
     paraphrase_variant: _Count = 0
+
+    @field_validator("items")
+    @classmethod
+    def _form_a_table(cls, items: list[EvaluationItem]) -> list[EvaluationItem]:
+        """Every figure takes each item once, and the analysts as columns."""
+        seen: set[str] = set()
+        for item in items:
+            if item.id in seen:
+                raise ValueError(f"the id {item.id!r} is used twice; keep one")
+            if (count := len(item.analyst_verdicts)) != (wanted := len(items[0].analyst_verdicts)):
+                raise ValueError(
+                    f"{item.id!r} has {count} analyst_verdicts and the first item {wanted}; give each as many"
+                )
+            seen.add(item.id)
+        return items
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
