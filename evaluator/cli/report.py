@@ -79,6 +79,7 @@ def _format(form: Format | None, output: Path | None, as_json: bool, default: Fo
 
 def _refresh_folder(reported: "Reported") -> None:
     from evaluator.report.page.run_page import to_html
+    from evaluator.report.suite_results import write_suite_files
     from evaluator.store.run_writer import PAGE, REPORT
 
     folder = reported.sources[0].run.folder
@@ -87,6 +88,7 @@ def _refresh_folder(reported: "Reported") -> None:
         if reported.report.complete or b'"complete": true' not in (folder.read(REPORT) or b""):
             folder.put(REPORT, reported.report.to_json().encode())
             folder.put(PAGE, to_html(reported))
+            write_suite_files(reported.sources[0].run)
     except OSError as error:
         log.warning("the folder's reports are left as they were (%s)", error)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,7 +42,12 @@ class ModelPlan:
 
 
 def expand_model(
-    source: JobSource, place: Place, spec: Model, endpoints: dict[str, EndpointPlan], inherited: list[dict[str, Any]]
+    source: JobSource,
+    place: Place,
+    spec: Model,
+    endpoints: dict[str, EndpointPlan],
+    inherited: list[dict[str, Any]],
+    fits: Sequence[Callable[[str, str, dict[str, Any]], tuple[dict[str, Any], list[str]]]] = (),
 ) -> Iterator[ModelPlan]:
     """One model for each point of its grid. `inherited` holds the parameters that each suite starts from."""
     weights = spec.gguf and (spec.gguf if "://" in spec.gguf else str(source.path(spec.gguf)))
@@ -60,8 +65,12 @@ def expand_model(
         params = [{key: value for key, value in layer.items() if value is not None} for layer in layered]
         endpoint = _endpoint_for(source, place, spec, endpoints)
         wire_model = spec.model or spec.name
+        warnings = []
+        for index, fit in enumerate(fits):
+            params[index], changes = fit(endpoint.settings.api, wire_model, params[index])
+            warnings += [f"{name}: {text}" for text in changes]
         with source.at(*place):
-            warnings = [f"{name}: {text}" for each in params for text in endpoint.provider.check(wire_model, each)]
+            warnings += [f"{name}: {text}" for each in params for text in endpoint.provider.check(wire_model, each)]
         yield ModelPlan(name, place, spec, point, endpoint, _tariff(spec, endpoint), weights, params, warnings)
 
 

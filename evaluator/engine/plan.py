@@ -44,6 +44,7 @@ class SuitePlan:
     samples: int
     """For each model."""
     seed: int
+    basis: dict[str, Any] | None = None
 
     @property
     def repeats(self) -> int:
@@ -101,8 +102,9 @@ def make_plan(source: JobSource) -> Plan:
     plan, suites, judge = begin_plan(source)
     job = plan.job
     inherited = [suite.default_params | job.params.given() | suite.params.given() for _, suite in suites]
+    fits = [suite.fit_params for _, suite in suites]
     for index, spec in enumerate(job.models):
-        for model in expand_model(source, ("models", index), spec, plan.endpoints, inherited):
+        for model in expand_model(source, ("models", index), spec, plan.endpoints, inherited, fits):
             plan.models.append(model)
             plan.warnings.extend(dict.fromkeys(model.warnings))
             if len(plan.models) > MAX_MODELS:
@@ -115,9 +117,11 @@ def make_plan(source: JobSource) -> Plan:
             with source.at("suites", index):
                 path = source.path(suite.path) if suite.path and "://" not in suite.path else None
                 spool = Spool(suite, path, job.seed, answered=not job.models)
+                basis = suite.basis(path, map(spool.case, range(len(spool))))
+                plan.warnings += suite.warnings(path)
             plan.warnings += _starved_metrics(suite, scorers, spool) if job.models else []
             samples = suite.samples or len(spool) * (suite.repeats or job.repeats)
-            plan.suites.append(SuitePlan(suite.label, suite, spool, scorers, samples, job.seed))
+            plan.suites.append(SuitePlan(suite.label, suite, spool, scorers, samples, job.seed, basis))
         if plan.samples > MAX_SAMPLES:
             raise source.error([], f"has {plan.samples:,} samples, and a run may hold {MAX_SAMPLES:,}; split it")
     except BaseException:

@@ -41,6 +41,7 @@ def describe(plan: Plan, earlier: Manifest | None) -> Manifest:
         assert earlier
         return _rescored(plan, earlier, sitting)
     cells = [_cell(plan, model, index, suite) for model in plan.models for index, suite in enumerate(plan.suites)]
+    bases = {key: suite.basis for suite in plan.suites if suite.basis and (key := _digest(suite.basis))}
     manifest = Manifest(
         name=plan.name,
         job=_public_job(plan),
@@ -52,6 +53,7 @@ def describe(plan: Plan, earlier: Manifest | None) -> Manifest:
         checks=plan.checks,
         judge=_describe_judge(plan),
         budget_usd=plan.job.budget_usd,
+        bases=bases,
     )
     if earlier:
         _carry_over(manifest, earlier)
@@ -165,6 +167,7 @@ def _cell(plan: Plan, model: ModelPlan, index: int, suite: SuitePlan) -> Cell:
         asked=asked,
         metrics={scorer.metric.name: scorer.config for scorer in suite.scorers},
         description=suite.suite.description() | ({"part": suite.suite.part} if suite.suite.part else {}),
+        basis=_digest(suite.basis or {}),
     )
 
 
@@ -176,6 +179,7 @@ def _carry_over(manifest: Manifest, earlier: Manifest) -> None:
             cell.asked |= {key: before.asked.get(key) for key in _FROM_THE_SERVER if not cell.asked.get(key)}
         else:
             manifest.cells.append(msgspec.structs.replace(before, in_job=False))
+            manifest.bases |= {key: basis for key, basis in earlier.bases.items() if key == before.basis}
     for name, described in earlier.models.items():
         model = manifest.models.setdefault(name, described)
         model["servers"] = model["servers"] or described["servers"]

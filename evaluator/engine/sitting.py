@@ -39,6 +39,7 @@ from evaluator.report.merge import Reported
 from evaluator.report.model import Report
 from evaluator.report.page.run_page import to_html
 from evaluator.report.stored import StoredRun
+from evaluator.report.suite_results import write_suite_files
 from evaluator.report.summary import summarize
 from evaluator.store.manifest import Manifest
 from evaluator.store.run_writer import PAGE, REPORT, RunWriter
@@ -217,7 +218,8 @@ class Sitting:
         if not sitting.interrupted:
             writer.seal()
         with writer.failing_as(RunError):
-            report = summarize(StoredRun(writer.folder, manifest, Tables(writer.folder)))
+            report = summarize(run := StoredRun(writer.folder, manifest, Tables(writer.folder)))
+            write_suite_files(run)
             writer.folder.put(REPORT, report.to_json().encode())
             if junit := self._options.junit:
                 junit.write_bytes(to_junit(report))

@@ -142,6 +142,9 @@ class RemoteProvider(Provider):
         async with response:
             outcome = await self._receive(response)
         allowance = self.read_allowance(response.headers)
+        if request.retry_blank and isinstance(outcome, Reply) and outcome.status == "ok" and not outcome.text.strip():
+            outcome = Failure(Fault.TRANSIENT, "the reply is blank", usage=outcome.usage, billed_usd=outcome.billed_usd)
+            outcome.maybe_billed = outcome.usage is None
         if isinstance(outcome, Reply):
             return self.scrubber.reply(outcome), allowance
         outcome.http_status = response.status

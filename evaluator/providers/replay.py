@@ -5,6 +5,7 @@ from typing import Any
 from evaluator.errors import InputError, suggest
 from evaluator.providers.offline import OfflineProvider
 from evaluator.providers.recording import Recording
+from evaluator.providers.replay_hashed import next_reply
 from evaluator.records.call import Failure, Fault, Reply, Request
 
 
@@ -17,14 +18,17 @@ class Replay(OfflineProvider):
 
         if not options.get("path"):
             raise InputError("the replay api needs `path`; name a run's folder or a JSONL file of replies")
-        recording, models = load_replies(options["path"])
-        return {"recording": recording.content, "models": models}
+        return load_replies(options["path"])
 
     def check(self, model: str, params: dict[str, Any]) -> list[str]:
+        if "by_hash" in self.connection.options:
+            return ["the fixture is keyed by the user message alone, whatever system message or parameters are set"]
         self._stored_name(model, params)
         return []
 
     def answer(self, request: Request) -> Reply | Failure:
+        if "by_hash" in self.connection.options:
+            return next_reply(self.connection.options["by_hash"], request)
         params = request.params
         if params.get("seed", -1) >= request.repeat:  # the worker has offset it
             params = params | {"seed": params["seed"] - request.repeat}

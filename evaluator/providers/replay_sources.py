@@ -9,6 +9,7 @@ import msgspec
 
 from evaluator.errors import InputError, suggest
 from evaluator.providers.recording import Recording, Selector
+from evaluator.providers.replay_hashed import is_hashed, read_hashed
 from evaluator.providers.scrubber import Scrubber
 from evaluator.providers.untrusted import as_json_text
 from evaluator.records.call import Reply, ToolCall, Usage
@@ -49,11 +50,14 @@ class _FixtureRow(msgspec.Struct):
     output_tokens: _Count | None = None
 
 
-def load_replies(location: str) -> tuple[Recording, Models]:
+def load_replies(location: str) -> dict[str, Any]:
+    """The replay provider's options."""
     label = public_location(location)
     try:
         if (content := _fixture_content(location)) is None:
             recording, models = _read_run(Folder(location))
+        elif is_hashed(content):
+            return read_hashed(label, content)
         else:
             recording, models = _read_fixture(label, content)
     except (OSError, ValueError) as error:
@@ -61,7 +65,7 @@ def load_replies(location: str) -> tuple[Recording, Models]:
         raise InputError(f"{label}: cannot read the replies ({cause}); check the path") from error
     if not recording:
         raise InputError(f"{label}: holds no replies; name a run that has answers, or a JSONL file with rows")
-    return recording, models
+    return {"recording": recording.content, "models": models}
 
 
 def _fixture_content(location: str) -> bytes | None:

@@ -18,6 +18,9 @@ class Request(msgspec.Struct):
     repeat: int = 0
     case_id: str = ""
     suite: str = ""
+    turn: int = 0
+    """How many times a serial run would have sent this prompt before."""
+    retry_blank: bool = False
 
 
 class Usage(msgspec.Struct, array_like=True, frozen=True):

@@ -18,6 +18,7 @@ from evaluator.report.model import MetricSummary, Report, Result, Totals
 from evaluator.report.ranking import Entry, rank
 from evaluator.report.scores import by_tag, summarize_metric, tagged_positions
 from evaluator.report.stored import StoredRun
+from evaluator.report.suite_results import suite_figures
 from evaluator.store.folder import Folder
 from evaluator.store.ledger import read_ceilings
 from evaluator.store.manifest import Cell
@@ -49,6 +50,7 @@ def summarize(run: StoredRun) -> Report:
             result.metrics[name], scores = summarize_metric(result, name, config, cell.repeats, tables)
             result.metrics[name].by_tag = by_tag(scores, tagged)
             entries.append(Entry(result, cell, name, scores, cell.asked.get("seed")))
+        result.figures = suite_figures(run, cell)
         correct = next((metric.passed for metric in result.metrics.values()), 0)
         if result.cost_usd is not None and correct:
             result.cost_per_correct_usd = plain(round(result.cost_usd / correct, 12))

@@ -33,6 +33,8 @@ class Cell(msgspec.Struct, kw_only=True):
     """False once a later sitting's job has left it out. Its rows still count in the totals."""
     samples: int | None = None
     """Set where the last repeat stops short of the last case."""
+    basis: str | None = None
+    """A key of the manifest's `bases`."""
 
     def measures(self, metric: str) -> tuple[Any, ...]:
         """Scores can be ranked together only where this is equal."""
@@ -82,6 +84,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     checks: list[Check] = []
     judge: dict[str, Any] | None = None
     warnings: list[str] = []
+    bases: dict[str, dict[str, Any]] = {}
+    """What suites keep in order to sum up their cells without their data files, by digest."""
 
 
 class _Header(msgspec.Struct):

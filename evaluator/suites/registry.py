@@ -4,6 +4,7 @@ from evaluator.suites.gpqa import Gpqa
 from evaluator.suites.gsm8k import Gsm8k
 from evaluator.suites.instructions import IFBench, IFEval
 from evaluator.suites.own import OwnCases
+from evaluator.suites.probe import Probe
 
 SUITES: dict[str, type[Suite]] = {
     "cases": OwnCases,
@@ -13,4 +14,5 @@ SUITES: dict[str, type[Suite]] = {
     "gpqa": Gpqa,
     "ifeval": IFEval,
     "ifbench": IFBench,
+    "probe": Probe,
 }

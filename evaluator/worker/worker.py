@@ -107,6 +107,7 @@ class Worker:
         else:
             params = for_repeat(cell.params, task.repeat)
             request = Request(route.wire_model, messages, params, task.repeat, case.id or "", cell.suite.label)
+            request.turn, request.retry_blank = cell.suite.turn(case, task.repeat), cell.suite.retries_blanks
             attempts = Attempts(task.key, cell.lane, identity, request, task.permit)
             await self._caller.call(attempts)
             outcome = attempts.outcome
