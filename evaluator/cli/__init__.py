@@ -1,5 +1,6 @@
 """The `evaluator` command. Each subcommand imports what it needs when it is called, so that --help is quick."""
 
+import io
 import logging
 import signal
 import sys
@@ -45,6 +46,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a character that the locale lacks is no reason to lose a result
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="evaluator")
     except EvaluatorError as error:

@@ -135,3 +135,9 @@ def test_the_installed_command_keeps_results_and_warnings_apart(tmp_path):
     done = cli("probe", "metrics", tmp_path / "eta.json", "--format", "json")
     assert (done.returncode, json.loads(done.stdout)["sample_counts"]["failed"]) == (0, 1)
     assert done.stderr.startswith("warning: 1 of 20 samples failed")
+
+
+def test_figures_are_printed_even_where_the_terminal_has_no_greek(tmp_path):
+    RUN.save(tmp_path / "eta.json")
+    done = cli("probe", "metrics", tmp_path / "eta.json", env={"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0 and "0.4000" in done.stdout
