@@ -32,7 +32,7 @@ main()
 def test_a_shipped_job_is_planned_with_known_prices_and_no_key_or_network(path, tmp_path):
     job = YAML(typ="safe").load(path)
     for suite in job["suites"]:
-        suite["path"] = sums(tmp_path, 5)["path"] if "suite" in suite else str(path.parent / suite["path"])
+        suite["path"] = str(path.parent / suite["path"]) if "path" in suite else sums(tmp_path, 5)["path"]
     keyless = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
     with StandIn(api="llamacpp") as server:
         for endpoint in job.get("endpoints", {}).values():
