@@ -49,13 +49,14 @@ def given_flags(context: typer.Context) -> list[str]:
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each field of Flags as an option, and hand the command one object as `flags`."""
-    spread = inspect.signature(Flags).parameters
+    """Show typer each field of the `flags` parameter's class as an option, and hand the command one object."""
+    kind = command.__annotations__["flags"]
+    spread = inspect.signature(kind).parameters
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "flags"]
 
     @wraps(command)
     def gathering(**values: Any) -> None:
-        flags = Flags(**{name: values.pop(name) for name in spread})
+        flags = kind(**{name: values.pop(name) for name in spread})
         command(flags=flags, **values)
 
     parameters = [*own, *spread.values()]

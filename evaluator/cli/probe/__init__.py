@@ -2,13 +2,18 @@
 
 import typer
 
-from evaluator.cli.probe import analysis
+from evaluator.cli.probe import analysis, evaluate, retest, sweep
+from evaluator.cli.probe.unsupported import add_refusals
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Ask models whether inferences hold, and compare with analysts."
 )
 app.command()(analysis.describe)
 app.command()(analysis.validate)
+app.command()(evaluate.evaluate)
 app.command()(analysis.metrics)
+app.command()(retest.retest)
+app.command()(sweep.sweep)
 app.command()(analysis.structure)
 app.command()(analysis.report)
+add_refusals(app)

@@ -1,0 +1,194 @@
+"""Makes a command's evaluations in one run folder, so that they share a bill and a budget, and resume together."""
+
+import hashlib
+import logging
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from evaluator.engine.launch import launch
+from evaluator.engine.plan import make_plan
+from evaluator.engine.resume import ChangedJobError
+from evaluator.engine.sitting import Options
+from evaluator.errors import InputError, RunError
+from evaluator.home import cache_folder
+from evaluator.inference.benchmark import Benchmark
+from evaluator.inference.evaluation import Evaluation, ModelInfo
+from evaluator.job.source import JobSource
+from evaluator.probing.jobs import Run, Subject, job_for
+from evaluator.probing.run_log import append_log
+from evaluator.report.model import Report
+from evaluator.report.stored import StoredRun
+from evaluator.store.cells import StoredCell
+from evaluator.store.folder import Folder, require_writable
+from evaluator.store.lock import lock
+from evaluator.store.manifest import Manifest, read_manifest
+from evaluator.suites.probe import Probe
+from evaluator.suites.probe_results import Basis, evaluation_of, recorded_params
+
+log = logging.getLogger("evaluator")
+
+
+class FailedRunError(RunError):
+    """Under infereval's exit code."""
+
+    exit_code = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conduct:
+    """How the runs are carried out, which has no bearing on their answers."""
+
+    out: str | Path | None = None
+    resume: bool = False
+    """Without `out`, keep an unfinished command's answers in the cache folder, for the same command to find."""
+    fresh: bool = False
+    """Drop those first."""
+    workers: int | Literal["auto"] | None = None
+    budget_usd: object = None
+    progress: bool = False
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
+class Session:
+    def __init__(
+        self, benchmark: Path, subject: Subject, runs: Sequence[Run], conduct: Conduct, purpose: str = ""
+    ) -> None:
+        """Checks every run and output, and makes no call. `purpose` tells apart commands whose runs are alike."""
+        self._purpose = purpose
+        self.benchmark = Benchmark.load(benchmark)
+        self.report: Report | None = None
+        self._runs, self._conduct, self._offline = list(runs), conduct, subject.offline
+        self._source = job_for(benchmark, subject, runs, conduct.budget_usd)
+        self._out: str | Path = ""
+        self.planned: list[Evaluation] = []
+        """Each run's settings, as an evaluation with no samples."""
+        self._suites: list[Probe] = []
+        with closing(make_plan(self._source)) as plan:
+            (model,) = plan.models
+            connection = model.endpoint.provider.connection
+            model_id = connection.options.get("model_id", model.wire_model)
+            for each, sent in zip(plan.suites, model.params, strict=True):
+                assert isinstance(each.suite, Probe)
+                blank = Basis.model_validate(each.basis).blank
+                params = recorded_params(sent, strip_tex=each.suite.strip_tex)
+                blank.model = ModelInfo(provider=subject.kind, model_id=model_id, params=params)
+                self.planned.append(blank)
+                self._suites.append(each.suite)
+        outputs = [path for run in runs for path in (run.output, run.log)]
+        check_outputs(outputs, [benchmark, subject.replay_from])
+
+    @contextmanager
+    def folder(self) -> Iterator[None]:
+        """Write the results inside the block: once it is left without an error, the same command asks afresh."""
+        conduct = self._conduct
+        if conduct.out is not None:
+            self._out = conduct.out
+            self._note_a_resume("Another --out starts afresh")
+            yield
+        elif conduct.resume and not self._offline:
+            self._out = kept = cache_folder() / "probes" / self._identity()
+            if conduct.fresh:
+                _discard(kept)
+            self._note_a_resume("--fresh starts afresh")
+            try:
+                yield
+            except ChangedJobError as error:
+                raise InputError(f"{error}, or pass --fresh") from error
+            _discard(kept)
+        else:
+            with tempfile.TemporaryDirectory() as self._out:
+                yield
+
+    def has_begun(self, run: Run) -> bool:
+        manifest = self._manifest()
+        return manifest is not None and any(cell.suite == run.name for cell in manifest.cells)
+
+    def capture(self, runs: Sequence[Run]) -> list[Evaluation]:
+        """Ask for what these runs lack, and write their files, with any failed samples marked."""
+        places = [self._runs.index(run) for run in runs]
+        stored = self._launch([self._source.data["suites"][place] for place in places])
+        evaluations = []
+        for run, place in zip(runs, places, strict=True):
+            cell = next(cell for cell in stored.manifest.cells if cell.in_job and cell.suite == run.name)
+            rows = StoredCell(stored.manifest, cell, stored.tables)
+            evaluation = evaluation_of(rows, run_id=run.run_id)
+            evaluation.model = self.planned[place].model
+            if run.output:
+                evaluation.save(run.output)
+            if run.log:
+                append_log(run.log, evaluation, self.benchmark, self._suites[place], rows)
+            evaluations.append(evaluation)
+        return evaluations
+
+    def shortfall(self) -> str | None:
+        """What the last capture lacks, and why."""
+        assert self.report
+        results = [result for result in self.report.results if result.in_job]
+        failed, missing = sum(each.errors for each in results), sum(each.missing for each in results)
+        if not (failed or missing):
+            return None
+        causes = [*self.report.stops, *(cause for result in results for cause in result.failures)]
+        counts = (
+            f"of {sum(each.planned for each in results):,} samples, {failed:,} failed and {missing:,} were not asked"
+        )
+        return f"{counts} ({causes[0]})" if causes else counts
+
+    def require_complete(self) -> None:
+        if shortfall := self.shortfall():
+            raise FailedRunError(shortfall + "; the same command asks only for those" * (not self._offline))
+
+    def _launch(self, suites: list[object]) -> StoredRun:
+        conduct = self._conduct
+        source: JobSource = replace(self._source, data=self._source.data | {"suites": suites})
+        try:
+            self.report = launch(source, self._out, Options(conduct.workers, conduct.progress), conduct.stop)
+        except RunError as error:
+            raise FailedRunError(str(error)) from error
+        if conduct.stop.is_set():
+            raise KeyboardInterrupt
+        return StoredRun.open(self._out)
+
+    def _identity(self) -> str:
+        """Commands that differ in what they ask or where they write never share answers."""
+        job = {key: self._source.data[key] for key in ("endpoints", "suites")}
+        files = [(run.run_id, *(path and str(path.absolute()) for path in (run.output, run.log))) for run in self._runs]
+        asked = [each.model_dump(mode="json") for each in self.planned]
+        return hashlib.sha256(msgspec.json.encode([job, files, asked, self._purpose], enc_hook=str)).hexdigest()[:24]
+
+    def _manifest(self) -> Manifest | None:
+        try:
+            return read_manifest(Folder(self._out))
+        except OSError as error:
+            raise InputError(f"{Folder(self._out).label}: cannot read it ({error}); check the location") from error
+
+    def _note_a_resume(self, remedy: str) -> None:
+        if (manifest := self._manifest()) and any(map(self.has_begun, self._runs)):
+            begun = f"{manifest.sittings[0].started_at:%Y-%m-%d %H:%M} UTC"
+            log.warning("the answers stored in %s since %s are used again. %s", Folder(self._out).label, begun, remedy)
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | Path | None]) -> None:
+    """After the calls is too late to learn that a result cannot be written."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.exists() and not (path.is_file() or path.is_dir()):  # a device or a pipe
+            continue
+        if path.resolve() in taken:
+            raise InputError(f"{path}: the command also uses it for something else; name another file")
+        taken.add(path.resolve())
+        require_writable(path)
+
+
+def _discard(folder: Path) -> None:
+    if folder.exists():
+        held = lock(Folder(folder))
+        shutil.rmtree(folder, ignore_errors=True)
+        held.release()
