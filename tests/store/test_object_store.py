@@ -9,7 +9,7 @@ import pyarrow.dataset as ds
 import pyarrow.fs as pafs
 import pytest
 
-from evaluator import InputError
+from evaluator import InputError, run
 from evaluator.assets.weights import fetch_weights, identify_weights
 from tests.harness import EVALUATOR, background, cli, fetch, job_for, save, three_in_four, until
 from tests.ray_cluster import free_port
@@ -139,3 +139,14 @@ def test_a_drift_series_lives_on_the_store(s3, tmp_path):
         assert cli(*command).returncode == 1
     assert "DRIFT" in cli("drift", "report", "s3://bucket/series").stdout
     assert s3.get_file_info("bucket/series/drift.html").size
+
+
+def test_a_probes_evaluation_file_is_exported_to_the_store(s3, tmp_path):
+    item = {"id": "i", "premises": ["p"], "conclusions": ["p"], "analyst_verdicts": ["good"]}
+    benchmark = {"id": "b", "bearers": {"p": {"expression": "it rains"}}, "analysts": [{"id": "a"}], "items": [item]}
+    (tmp_path / "b.json").write_text(json.dumps(benchmark))
+    with StandIn(answer="GOOD") as server:
+        suites = [{"suite": "probe", "path": str(tmp_path / "b.json"), "variants": [0]}]
+        run(job_for(server, tmp_path, 0, suites=suites), "s3://bucket/probed")
+    with s3.open_input_file("bucket/probed/evaluations/m/probe+v0.json") as file:
+        assert json.loads(file.read())["items"][0]["model_verdict"] == "good"
