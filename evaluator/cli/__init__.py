@@ -12,6 +12,7 @@ import typer
 from evaluator.cli import assay, compare, demo, drift, listing, plan, probe, report, rescore, run
 from evaluator.cli.log import StderrHandler
 from evaluator.errors import EvaluatorError
+from evaluator.tuning import collect_garbage_rarely
 from evaluator.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -45,6 +46,7 @@ def main() -> None:
     log.addHandler(StderrHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    collect_garbage_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a character that the locale lacks is no reason to lose a result
         sys.stdout.reconfigure(errors="backslashreplace")

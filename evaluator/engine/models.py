@@ -11,7 +11,8 @@ from evaluator.engine.judge import JUDGE_DEFAULTS
 from evaluator.errors import suggest
 from evaluator.job.schema import Endpoint, Judge, Model, Params
 from evaluator.job.source import JobSource, Place
-from evaluator.pricing.tariffs import Free, JobPrice, ListPrice, Tariff, Unknown
+from evaluator.pricing.listed import ListPrice
+from evaluator.pricing.tariffs import Free, JobPrice, Tariff, Unknown
 from evaluator.providers.base import Connection
 from evaluator.providers.registry import create_provider
 from evaluator.records.call import ServerFacts

@@ -1,10 +1,9 @@
 """Each call is priced alone, since rates step with a request's size and change with the date and the hour."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Context, Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evaluator.job.schema import Price
 from evaluator.records.call import Usage
@@ -15,7 +14,7 @@ _STORED_DIGITS = Context(prec=38)
 
 
 def storable(amount: Decimal) -> Decimal:
-    return amount.quantize(_STORED_PLACES, context=_STORED_DIGITS)
+    return _STORED_DIGITS.quantize(amount, _STORED_PLACES)
 
 
 class Rates(NamedTuple):
@@ -110,43 +109,3 @@ class JobPrice(Tariff):
         if usage is None:
             return ZERO if self.free else super().cost(usage, billed, at)
         return self.listed_cost(usage, at)
-
-
-@dataclass
-class ListPrice(Tariff):
-    """The price in genai-prices' bundled table. It is always asked for one provider, or it would match any host's."""
-
-    provider_id: str
-    model: str
-    source = "genai-prices"
-
-    def listed_cost(self, usage: Usage, at: float, tier: str | None = None) -> Decimal | None:
-        try:
-            return storable(self._calculate(usage, at, tier).total_price)
-        except (LookupError, ValueError):
-            return None
-
-    def matched_model(self) -> str | None:
-        try:
-            return str(self._calculate(Usage(1, 1), datetime.now(UTC).timestamp(), None).model.id)
-        except LookupError:
-            return None
-
-    def _calculate(self, usage: Usage, at: float, tier: str | None) -> Any:
-        import genai_prices  # slow to import, and most local runs never need it
-
-        counts = genai_prices.Usage(
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cache_read_tokens=usage.cached_tokens,
-            cache_write_tokens=usage.cache_write_tokens,
-            cache_write_1h_tokens=usage.cache_write_1h_tokens,
-            output_reasoning_tokens=usage.reasoning_tokens,
-        )
-        return genai_prices.calc_price(
-            counts,
-            self.model,
-            provider_id=self.provider_id,
-            genai_request_timestamp=datetime.fromtimestamp(at, UTC),
-            price_context={"service_tier": tier} if tier in ("flex", "priority") else None,
-        )

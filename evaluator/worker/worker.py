@@ -12,6 +12,7 @@ from evaluator.providers.http import open_session
 from evaluator.records.call import Failure, Reply, Request, Usage
 from evaluator.records.case import Case
 from evaluator.records.tables import Row, pack
+from evaluator.tuning import collect_garbage_rarely
 from evaluator.worker.calls import Attempts, Caller
 from evaluator.worker.messages import Assignment, Grant, Halt, Parcel, Recall, Setup, Task, decode_orders, for_repeat
 from evaluator.worker.outbox import Outbox
@@ -25,7 +26,10 @@ _decode_case = msgspec.msgpack.Decoder(Case).decode
 
 class Worker:
     async def setup(self, name: str, setup: Setup | Parcel) -> None:
-        self._setup = setup.open() if isinstance(setup, Parcel) else setup
+        if isinstance(setup, Parcel):
+            collect_garbage_rarely()
+            setup = setup.open()
+        self._setup = setup
         self._outbox = Outbox()
         self._desk = PermitDesk(self._outbox, len(self._setup.routes))
         self._http = open_session()
