@@ -18,12 +18,13 @@ _WAITS_S = itertools.chain([0.5] * 40, itertools.repeat(10))  # the agents start
 
 def _ray_processes(driver: psutil.Process, folder: str) -> set[psutil.Process]:
     """The driver's children that were started on Ray's folder, and their descendants."""
-    found = set()
-    with suppress(psutil.Error):
-        for child in driver.children():
-            if child.pid != os.getpid() and any(folder in argument for argument in child.cmdline()):
-                found |= {child, *child.children(recursive=True)}
-    return found
+    found: dict[int, psutil.Process] = {}
+    for process in driver.children(recursive=True):  # parents come first
+        with suppress(psutil.Error):
+            parent = process.ppid()
+            if parent in found or (parent == driver.pid and any(folder in each for each in process.cmdline())):
+                found[process.pid] = process
+    return {process for process in found.values() if process.pid != os.getpid()}
 
 
 def main(driver_id: int, folder: str) -> None:

@@ -1,8 +1,10 @@
 """Process-wide settings, for the command and for actors. A program that uses us as a library keeps its own."""
 
+import atexit
 import gc
 
 
 def collect_garbage_rarely() -> None:
     """Requests in flight outlive the young collections, and at Python's defaults are walked over and over."""
     gc.set_threshold(100_000, 20, 20)
+    atexit.register(gc.freeze)  # spares the last collection, of everything that was imported

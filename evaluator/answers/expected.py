@@ -1,5 +1,6 @@
 """Reads a suite's gold answers. Unlike a reply, a gold must be one plain value."""
 
+import re
 import reprlib
 from decimal import Decimal
 from functools import lru_cache
@@ -8,6 +9,7 @@ from evaluator.answers.choices import lone_letter
 from evaluator.answers.markup import plain
 from evaluator.answers.quantities import STATEMENT_CHARS, lone_quantity
 
+_PLAIN_INTEGER = re.compile(r"[1-9][0-9]{0,17}")
 _VALID = {
     "number": "one number, such as 18, '2,700', '-0.5' or '3/4', or a solution that ends in '#### 18'",
     "integer": "one whole number, such as 45, '045' or '-9'",
@@ -19,6 +21,8 @@ def read_expected(kind: str, text: str | int | float | Decimal) -> str:
     """Return the gold in the canonical form of `Score.answer`, or raise ValueError."""
     if kind not in _VALID:
         raise ValueError(f"unknown answer kind {kind!r}; use one of: {', '.join(_VALID)}")
+    if type(text) is str and kind != "choice" and _PLAIN_INTEGER.fullmatch(text):
+        return text
     # Decimal prints an int of any length, which str refuses to do.
     written = str(Decimal(text) if type(text) is int else text).rpartition("####")[2].strip()
     readable = isinstance(text, (str, int, float, Decimal)) and len(written) <= STATEMENT_CHARS

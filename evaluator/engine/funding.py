@@ -41,7 +41,8 @@ class WorstCase:
 
 def worst_cases(plan: Plan) -> list[list[WorstCase]]:
     """For each model and suite. A budget that could not be held is refused here."""
-    table = [[WorstCase(m, n, suite.spool.longest_prompt) for n, suite in enumerate(plan.suites)] for m in plan.models]
+    longest = [suite.spool.outline.longest_prompt for suite in plan.suites]
+    table = [[WorstCase(model, suite, size) for suite, size in enumerate(longest)] for model in plan.models]
     if plan.judge:
         table.append([WorstCase(plan.judge, n, _LONGEST_JUDGED_PROMPT) for n in range(len(plan.suites))])
     for model, cases in zip(plan.callees, table, strict=True):

@@ -20,6 +20,7 @@ from evaluator.job.source import JobSource
 from evaluator.report.model import Report
 from evaluator.report.stored import StoredRun
 from evaluator.store.folder import Folder, require_writable
+from evaluator.store.manifest import read_manifest
 from evaluator.store.run_writer import RunWriter
 
 log = logging.getLogger("evaluator")
@@ -35,9 +36,10 @@ def launch(
     """Ctrl-C and SIGTERM set `stop`. None means that it was set before the run began."""
     if options.junit:
         require_writable(options.junit)
-    planned = (
-        make_rescoring_plan(source, StoredRun.open(out).manifest) if options.rescore and out else make_plan(source)
-    )
+    if options.rescore and out:
+        planned = make_rescoring_plan(source, StoredRun.open(out).manifest)
+    else:
+        planned = make_plan(source, lambda: stored.outlines if out and (stored := read_manifest(Folder(out))) else {})
     with closing(planned) as plan:
         plan.checks = plan_checks(plan)
         folder = Folder(out or _new_folder(plan.name))

@@ -2,6 +2,7 @@
 
 import copy
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from evaluator.metrics.define import Definition
 from evaluator.metrics.registry import METRICS, create_from
 from evaluator.plugins import Plugin
 from evaluator.records.case import Case
-from evaluator.store.manifest import Check
+from evaluator.store.manifest import Check, Outline
 from evaluator.suites.base import Suite
 from evaluator.suites.registry import SUITES
 from evaluator.suites.spool import Spool, Unread
@@ -98,7 +99,7 @@ class Plan:
             suite.spool.close()
 
 
-def make_plan(source: JobSource) -> Plan:
+def make_plan(source: JobSource, stored: Callable[[], dict[str, Outline]] = dict) -> Plan:
     plan, suites, judge = begin_plan(source)
     job = plan.job
     inherited = [suite.default_params | job.params.given() | suite.params.given() for _, suite in suites]
@@ -116,8 +117,8 @@ def make_plan(source: JobSource) -> Plan:
             scorers = plan_scorers(plan, index, suite, judge)
             with source.at("suites", index):
                 path = source.path(suite.path) if suite.path and "://" not in suite.path else None
-                spool = Spool(suite, path, job.seed, answered=not job.models)
-                basis = suite.basis(path, map(spool.case, range(len(spool))))
+                spool = Spool(suite, path, job.seed, not job.models, stored)
+                basis = suite.basis(path, spool)
                 plan.warnings += suite.warnings(path)
             plan.warnings += _starved_metrics(suite, scorers, spool) if job.models else []
             samples = suite.samples or len(spool) * (suite.repeats or job.repeats)
@@ -175,7 +176,7 @@ def _starved_metrics(suite: Suite, scorers: list[Scorer], spool: Spool) -> list[
         f"{suite.label}: {scorer.metric.name} will be skipped, as no case has {field}; name its column with `columns`"
         for scorer in scorers
         for field in scorer.metric.requires
-        if field in spool.lacking
+        if field in spool.outline.lacking
     ]
 
 

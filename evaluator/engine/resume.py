@@ -54,6 +54,7 @@ def describe(plan: Plan, earlier: Manifest | None) -> Manifest:
         judge=_describe_judge(plan),
         budget_usd=plan.job.budget_usd,
         bases=bases,
+        outlines={key: suite.spool.outline for suite in plan.suites if (key := suite.spool.fingerprint)},
     )
     if earlier:
         _carry_over(manifest, earlier)
@@ -152,7 +153,7 @@ def _cell(plan: Plan, model: ModelPlan, index: int, suite: SuitePlan) -> Cell:
         "suite": suite.suite.suite,
         "system": suite.suite.system,
         "prompt": suite.suite.template,
-        "data": suite.spool.data_hash,
+        "data": suite.spool.outline.data_hash,
         "shuffle": suite.suite.shuffle,
         "seed": plan.job.seed if suite.suite.shuffle or suite.suite.varies or suite.suite.part else None,
         "part": suite.suite.part and [suite.suite.part, suite.suite.held_out],

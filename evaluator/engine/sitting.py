@@ -67,7 +67,7 @@ class Options:
 class Sitting:
     def __init__(self, plan: Plan, writer: RunWriter, options: Options, stop: threading.Event) -> None:
         self._plan, self._writer, self._options, self._stop = plan, writer, options, stop
-        self._cleanup = AsyncExitStack()
+        self._cleanup, self._hardware = AsyncExitStack(), AsyncExitStack()
         self._host: Host | None = None
         self._logged: set[str] = set()
         if writer.earlier:
@@ -77,12 +77,15 @@ class Sitting:
         self._backlogs = [Backlog(plan, name, self._order, writer.stored) for name in names]
         self._to_ask = [model for model, backlog in zip(plan.callees, self._backlogs, strict=True) if backlog.left]
         self._samples = sum(backlog.left + backlog.unscored for backlog in self._backlogs)
+        for suite in plan.suites if self._samples else ():
+            suite.spool.read()
         self._workers = plan.job.workers if options.workers is None else options.workers
 
     async def run(self, announce: Callable[[Report], None]) -> Report | None:
         """None if it was stopped before it began. `announce` gets the report before the slower clearing up."""
         async with self._cleanup:
             telemetry = self._cleanup.enter_context(Telemetry(self._options.telemetry, self._plan.name))
+            await self._cleanup.enter_async_context(self._hardware)
             driver = await self._unless_stopped(self._prepare())
             if driver is None:
                 return None
@@ -100,8 +103,8 @@ class Sitting:
             announce(report)
             if self._stop.is_set():
                 self._writer.seal()
-            await asyncio.gather(driver.release(), in_background(self._write_page, report))
-            await telemetry.finish(report, self._stop)
+            page = in_background(self._write_page, report)
+            await asyncio.gather(self._release(driver), page, telemetry.finish(report, self._stop))
             return report
 
     async def _unless_stopped(self, work: Coroutine[Any, Any, Driver]) -> Driver | None:
@@ -167,7 +170,7 @@ class Sitting:
             self._host = InProcess()
             return 1
         self._host = host = RayHost()
-        self._cleanup.push_async_callback(host.close)
+        self._hardware.push_async_callback(host.close)
         log.info("Attaching to the Ray cluster" if attached else "Starting a private Ray")
         try:
             await host.start({variable for model in plan.callees for variable in model.endpoint.variables})
@@ -224,6 +227,10 @@ class Sitting:
             if junit := self._options.junit:
                 junit.write_bytes(to_junit(report))
         return report
+
+    async def _release(self, driver: Driver) -> None:
+        await driver.release()
+        await self._hardware.aclose()
 
     def _write_page(self, report: Report) -> None:
         folder = self._writer.folder

@@ -5,9 +5,11 @@ import errno
 import itertools
 import logging
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPException
@@ -84,6 +86,8 @@ class _Listener:
         return max((due for came, due in list(self._visits.values()) if came < since), default=0) - time.monotonic()
 
     def close(self) -> None:
+        with suppress(OSError):  # wakes its thread, which otherwise looks up only twice a second
+            self._server.socket.shutdown(socket.SHUT_RDWR)
         self._server.shutdown()
         self._server.server_close()
 

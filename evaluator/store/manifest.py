@@ -58,6 +58,16 @@ class Check(msgspec.Struct, kw_only=True):
     allow_unscored: bool
 
 
+class Outline(msgspec.Struct):
+    """What a plan must know of a suite's cases."""
+
+    data_hash: str
+    cases: int
+    longest_prompt: int
+    lacking: list[str]
+    """The fields that no case has, and that no model will give."""
+
+
 class Sitting(msgspec.Struct, kw_only=True):
     """One go at the run: the first, or a resume."""
 
@@ -86,6 +96,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     warnings: list[str] = []
     bases: dict[str, dict[str, Any]] = {}
     """What suites keep in order to sum up their cells without their data files, by digest."""
+    outlines: dict[str, Outline] = {}
+    """Of large data files, by a fingerprint of the file and the suite's settings."""
 
 
 class _Header(msgspec.Struct):

@@ -4,6 +4,8 @@ import hashlib
 import os
 import tempfile
 from array import array
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,23 +15,57 @@ from numpy.typing import NDArray
 
 from evaluator.errors import InputError
 from evaluator.records.case import Case
+from evaluator.store.manifest import Outline
 from evaluator.suites.base import Suite
+from evaluator.version import __version__
+
+_WORTH_SPARING_BYTES = 2**24
 
 
 class Spool:
     """The cases that a run asks, by position: their place in the seeded order, whatever `max_cases` is."""
 
-    def __init__(self, suite: Suite, path: Path | None, seed: int, *, answered: bool = False) -> None:
-        """With `answered`, each case must bring its `actual_output`."""
-        self._answered = answered
+    outline: Outline
+
+    def __init__(
+        self, suite: Suite, path: Path | None, seed: int, answered: bool, stored: Callable[[], dict[str, Outline]]
+    ) -> None:
+        """With `answered`, each case must bring its `actual_output`.
+
+        A large file that is just as `stored` knows it is left unread, since a finished run needs only its outline.
+        """
+        self._suite, self._path, self._seed, self._answered = suite, path, seed, answered
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._offsets = array("q", [0])
         self._prompt_bytes = array("i")
-        self.lacking = {"expected_output", "retrieval_context", "expected_tools"}
-        """The fields that no case has, and that no model will give."""
-        source = path or suite.label
+        self._order = array("q")
+        self.fingerprint = self._fingerprint()
+        if self.fingerprint and (outline := stored().get(self.fingerprint)):
+            self.outline = outline
+        else:
+            self.read()
+
+    def _fingerprint(self) -> str | None:
+        """Of all that the cases depend on. A plugin's suite may depend on anything."""
+        if not (self._path and type(self._suite).__module__.startswith("evaluator.")):
+            return None
+        with suppress(OSError):  # reading it tells why
+            if self._path.stat().st_size >= _WORTH_SPARING_BYTES:
+                with self._path.open("rb") as file:
+                    digest = hashlib.file_digest(file, "sha256")
+                settings = self._suite.model_dump_json(exclude={"metrics"})
+                digest.update(f"{settings} {self._seed} {self._answered} {__version__}".encode())
+                return digest.hexdigest()
+        return None
+
+    def read(self) -> None:
+        """Call it before asking for a case."""
+        if self._order:
+            return
+        suite, source = self._suite, self._path or self._suite.label
+        lacking = ["expected_output", "retrieval_context", "expected_tools"]
         try:
-            self.data_hash, ranks = self._fill(suite, path, seed)
+            data_hash, ranks = self._fill(lacking)
             if not ranks:
                 raise InputError(f"{source}: holds no cases; check the file")
             wanted = _part(suite, ranks)
@@ -40,11 +76,13 @@ class Spool:
         except BaseException:
             self.close()
             raise
-        self.longest_prompt = max(self._prompt_bytes)
         order = np.argsort(ranks, kind="stable") if suite.shuffle else np.arange(len(ranks))
-        self._order = array("q", order[wanted[order]][: suite.max_cases][: suite.samples].astype("int64").tobytes())
+        self._order.frombytes(order[wanted[order]][: suite.max_cases][: suite.samples].astype("int64").tobytes())
+        self.outline = Outline(data_hash, len(self._order), max(self._prompt_bytes), lacking)
 
-    def _fill(self, suite: Suite, path: Path | None, seed: int) -> tuple[str, "array[int]"]:
+    def _fill(self, lacking: list[str]) -> tuple[str, "array[int]"]:
+        """Strikes from `lacking` the fields that it meets."""
+        suite, path, seed = self._suite, self._path, self._seed
         digest = hashlib.sha256()
         ranks = array("Q")
         taken: set[int] = set()
@@ -58,7 +96,7 @@ class Spool:
                 copies[stem] = copies.get(stem, 1) + 1
                 case.id = f"{stem}-{copies[stem]}"
             taken.add(rank)
-            self.lacking = {field for field in self.lacking if getattr(case, field) is None}
+            lacking[:] = [field for field in lacking if getattr(case, field) is None]
             ranks.append(rank)
             packed = msgspec.msgpack.encode(case)
             digest.update(packed)
@@ -68,7 +106,11 @@ class Spool:
         return f"sha256:{digest.hexdigest()}", ranks
 
     def __len__(self) -> int:
-        return len(self._order)
+        return self.outline.cases
+
+    def __iter__(self) -> Iterator[Case]:
+        self.read()
+        yield from map(self.case, range(len(self)))
 
     def packed(self, position: int) -> bytes:
         index = self._order[position]
@@ -88,14 +130,16 @@ class Spool:
 class Unread:
     """Stands in for a spool whose cases are all in a run's tables."""
 
-    longest_prompt = 0
-    data_hash = ""
+    fingerprint = None
 
     def __init__(self, size: int) -> None:
-        self._size = size
+        self.outline = Outline("", size, 0, [])
 
     def __len__(self) -> int:
-        return self._size
+        return self.outline.cases
+
+    def read(self) -> None:
+        """There is nothing to read."""
 
     def packed(self, position: int) -> NoReturn:
         raise LookupError("this case was never read")

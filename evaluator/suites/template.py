@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 # The arguments of a LaTeX command, as in \boxed{answer} or \frac{a}{b}, are plain text.
 _WORDS = r"\w+(?: \w+)*"
@@ -9,13 +10,23 @@ _BRACED = re.compile(r"\{\{(?P<literal>W)\}\}|\\[A-Za-z]+(?:\{W\})+|\{(?!\d)(?P<
 
 
 def placeholders(template: str) -> list[str]:
-    return [found["name"] for found in _BRACED.finditer(template) if found["name"]]
+    return _as_format(template)[1].copy()
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    def replace(found: re.Match[str]) -> str:
-        if found["literal"]:
-            return f"{{{found['literal']}}}"
-        return values[found["name"]] if found["name"] else found[0]
+    form, names = _as_format(template)
+    return form % tuple(map(values.__getitem__, names))
 
-    return _BRACED.sub(replace, template)
+
+@lru_cache(256)
+def _as_format(template: str) -> tuple[str, list[str]]:
+    """With %s for each placeholder, and their names in order."""
+    names = []
+
+    def replace(found: re.Match[str]) -> str:
+        if found["name"]:
+            names.append(found["name"])
+            return "%s"
+        return f"{{{found['literal']}}}" if found["literal"] else found[0]
+
+    return _BRACED.sub(replace, template.replace("%", "%%")), names

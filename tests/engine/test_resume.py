@@ -7,6 +7,8 @@ import pytest
 
 from evaluator import InputError, RunError, run
 from evaluator.store import journal
+from evaluator.suites import spool
+from evaluator.suites.gsm8k import Gsm8k
 from tests.chaos import KINDS, Chaos
 from tests.harness import cli, job_for, number_in, rows, running, save, stored_report, sums, three_in_four, until
 from tests.ray_cluster import TwoNodes
@@ -145,3 +147,17 @@ def test_kills_of_every_kind_lose_nothing_and_buy_little_again(tmp_path):
         kills = Chaos(cluster, tmp_path, KINDS, seed=1).run()
     assert {kind for kind, _, _ in kills} == set(KINDS)
     assert all(again <= allowed for _, again, allowed in kills), kills
+
+
+def test_a_large_file_is_parsed_again_only_if_it_changed_or_work_is_left(tmp_path, monkeypatch):
+    reads, cases = [], Gsm8k.cases
+    monkeypatch.setattr(spool, "_WORTH_SPARING_BYTES", 0)
+    monkeypatch.setattr(Gsm8k, "cases", lambda suite, path: reads.append(path) or cases(suite, path))
+    with StandIn(answer=three_in_four) as server:
+        job = job_for(server, tmp_path, 8)
+        first, again = (run(job, out=tmp_path / "out") for _ in range(2))
+        assert (len(reads), again.results) == (1, first.results)
+        assert run(job | {"repeats": 2}, out=tmp_path / "out").totals.samples == 16
+        assert len(reads) == 2
+        with pytest.raises(InputError, match="data"):
+            run(job_for(server, tmp_path, 9), out=tmp_path / "out")
