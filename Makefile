@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile the package again.
+COMPILE := $(BIN)/python -m compileall -q evaluator cluster
 
 .PHONY: demo install test lint
 
@@ -11,6 +13,7 @@ demo: install
 install: $(VENV)/.installed
 
 test: $(VENV)/.installed-test
+	@$(COMPILE)
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: $(VENV)/.installed-lint
@@ -26,6 +29,7 @@ $(BIN)/python:
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	@echo "Installing evaluator in $(VENV), which takes about a minute"
 	$(INSTALL) --editable .
+	@$(COMPILE)
 	@touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/python

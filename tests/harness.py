@@ -13,6 +13,8 @@ import psutil
 import pyarrow.dataset as ds
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.forked import run_forked
+
 EVALUATOR = [sys.executable, "-m", "evaluator"]
 
 
@@ -54,8 +56,10 @@ def stored_report(out):
 
 
 def cli(*arguments, env=None, **options):
-    command = [*EVALUATOR, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, **options)
+    words, environment = list(map(str, arguments)), os.environ | (env or {})
+    if options or any(name.startswith("PYTHON") for name in env or ()):  # these need an interpreter of their own
+        return subprocess.run([*EVALUATOR, *words], env=environment, capture_output=True, text=True, **options)
+    return run_forked(words, environment)
 
 
 @contextmanager

@@ -72,7 +72,7 @@ def metric_notes(result: Result) -> Iterator[str]:
             yield f"{name} failure codes: {', '.join(counts)}"
         if metric.repeats and (flaky := metric.repeats.flaky):
             named = ", ".join(metric.repeats.flaky_cases[:_MOST_NAMED]) + ", …" * (flaky > _MOST_NAMED)
-            yield f"{name} both passed and failed on {flaky:,} cases: {named}"
+            yield f"{name} both passed and failed on {flaky:,} case{'s' * (flaky > 1)}: {named}"
 
 
 def _with_interval(figure: Figure) -> str:

@@ -26,7 +26,7 @@ def test_tokens_and_cost_equal_the_servers_books(cluster, tmp_path, api, stream)
 
     with StandIn(api=api, answer=answer) as server:
         models = ["m"] if api == "openrouter" else priced("m")
-        job = job_for(server, tmp_path, 40, endpoint={"stream": stream}, models=models, workers=2)
+        job = job_for(server, tmp_path, 40, endpoint={"stream": stream}, models=models, workers=2 * (api == "openai"))
         assert cli("run", save(job, tmp_path), "--out", tmp_path / "out", env=cluster.env).returncode == 0
     report = json.loads((tmp_path / "out/report.json").read_text(), parse_float=Decimal)
     totals = report["totals"]

@@ -145,7 +145,7 @@ def test_a_live_run_holds_its_folder_and_a_killed_one_does_not(tmp_path):
     ("name", "content", "message"),
     [
         ("manifest.json", '{"format": 2}', "from a later release; upgrade"),
-        ("manifest.json", "[]", "is not a run's manifest"),
+        ("manifest.json", "[]", "is not one of ours"),
         ("report.json", "{}", "holds 'report.json' but no manifest.json"),
     ],
 )

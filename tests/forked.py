@@ -1,0 +1,34 @@
+"""Runs the command in a process forked from one that has done the imports, which are most of a short run's time."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["evaluator.cli", "evaluator.engine.launch", "genai_prices", "pandas", "scipy.special"])
+
+
+def run_forked(arguments, environment):
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdout", "stderr")]
+        process = _CONTEXT.Process(target=_as_the_command, args=(arguments, environment, streams))
+        process.start()
+        try:
+            process.join()
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(arguments, process.exitcode, *(stream.read_text() for stream in streams))
+
+
+def _as_the_command(arguments, environment, streams):
+    from evaluator.cli import main
+
+    for descriptor, stream in enumerate(streams, 1):
+        os.dup2(os.open(stream, os.O_WRONLY | os.O_CREAT), descriptor)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.argv = ["evaluator", *arguments]
+    main()
