@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from benchmarks.speed import slots
+from benchmarks.speed import ceilings, slots
 from benchmarks.speed.contenders import EVALUATOR, Timing, Work, bare, inspect, lm_eval, ours, race, timed
 from benchmarks.speed.server import serving, take_rate
 from benchmarks.speed.work import write_cases
@@ -69,7 +69,8 @@ def scale(folder, options):
             print(f"  {what:8}{each.seconds:7.1f} s, peak {each.peak_bytes / 1e6:,.0f} MB", flush=True)
 
 
-PARTS = {part.__name__: part for part in (throughput, everyone, small, latency, scale)} | {"slots": slots.measure}
+PARTS = {part.__name__: part for part in (throughput, everyone, small, latency, scale)}
+PARTS |= {"slots": slots.measure, "ceilings": ceilings.measure}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)

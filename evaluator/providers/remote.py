@@ -15,7 +15,7 @@ from evaluator.providers.faults import describe_body, heed_headers, inner_failur
 from evaluator.providers.http import NETWORK_ERRORS, network_failure, proxy_for, read_body, read_chunks
 from evaluator.providers.scrubber import Scrubber
 from evaluator.providers.sse import EventReader
-from evaluator.providers.untrusted import Json, as_object, parse_json
+from evaluator.providers.untrusted import TOO_DEEP, Json, as_object, parse_json
 from evaluator.providers.urls import api_base, under
 from evaluator.providers.vendors import VENDORS
 from evaluator.records.call import Allowance, Failure, Fault, Reply, Request, ServerFacts
@@ -178,7 +178,9 @@ class RemoteProvider(Provider):
         return failure
 
     def _interpret(self, data: bytes) -> Reply | Failure:
-        body = parse_json(data)
+        if (body := parse_json(data)) is TOO_DEEP:
+            cause = "the reply nests deeper than JSON can be read, about 1,000 levels; check the server"
+            return Failure(Fault.REJECTED, cause, maybe_billed=True)
         if type(body) is list and body and (error := as_object(body[0]).get("error")):
             return inner_failure(error)
         if outcome := self.read_reply(as_object(body)):
@@ -222,7 +224,7 @@ def _feed(stream: Stream, events: list[bytes]) -> bool:
     for data in filter(None, map(bytes.strip, events)):
         if data == b"[DONE]":
             return True
-        if (event := parse_json(data)) is None:
+        if (event := parse_json(data)) in (None, TOO_DEEP):
             raise _GarbledEventError
         stream.add(as_object(event))
         if stream.ended:

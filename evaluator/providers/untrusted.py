@@ -7,20 +7,23 @@ import msgspec
 
 Json: TypeAlias = dict[str, Any]
 
+TOO_DEEP = object()
 _MAX_COUNT = 10**8
 _decode = msgspec.json.Decoder().decode
 
 
 def parse_json(data: bytes) -> Any:
-    """The value, or None if this is not JSON."""
+    """The value, TOO_DEEP, or None if this is not JSON."""
     try:
         return _decode(data)
     except (msgspec.DecodeError, ValueError, RecursionError):
         pass
     try:  # slower, but a paid answer survives bad UTF-8, half a surrogate pair, a raw newline or a NaN
         return json.loads(data.decode("utf-8-sig", "replace"), strict=False)
-    except (ValueError, RecursionError):
+    except ValueError:
         return None
+    except RecursionError:
+        return TOO_DEEP
 
 
 def as_object(value: Any) -> Json:

@@ -115,7 +115,6 @@ def test_a_broken_reply_is_retried_and_never_taken_for_a_short_answer(every, fau
             Raw(200, body)
             for body in ("", "null", "{}", '{"choices": []}', '{"choices": [{"message": {"content": 5}}]}')
         ),
-        Raw(200, "[" * 100_000),
         Raw(204),
         Raw(200, "not gzip", {"Content-Encoding": "gzip"}),
         Raw(200, 'data: {"choices": [{"delta": {"content": "a"}}]}\n\ndata: [DONE]\n\n', SSE),
@@ -175,3 +174,8 @@ def test_a_placeholder_key_does_not_change_an_answer(wire):
 def test_an_error_message_is_one_short_printable_line(wire):
     message = wire.ask(Raw(400, {"error": {"message": "a\n\x1b[31m\0\ud800" * 9999}})).message
     assert message.isprintable() and len(message) <= 300
+
+
+def test_a_reply_nested_past_the_limit_is_refused_and_not_bought_again(every):
+    failure = every.ask(Raw(200, "[" * 100_000))
+    assert (failure.fault, failure.maybe_billed, "1,000 levels" in failure.message) == (Fault.REJECTED, True, True)
