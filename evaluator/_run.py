@@ -1,13 +1,13 @@
-import asyncio
 import threading
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from evaluator.engine.calling import checked_workers, stopping_on_cancel
 from evaluator.engine.launch import launch
 from evaluator.engine.sitting import Options
 from evaluator.engine.telemetry import TelemetryOptions
-from evaluator.errors import InputError
 from evaluator.job.source import read_job
 from evaluator.report.model import Report
 
@@ -41,20 +41,11 @@ async def run_async(
     progress: bool = False,
 ) -> Report:
     """Like `run`. Cancelling it stores what has arrived first."""
-    stop = threading.Event()
     options = _options(workers, metrics_port, progress)
-    running = asyncio.ensure_future(asyncio.to_thread(launch, read_job(job), out, options, stop))
-    try:
-        report = await asyncio.shield(running)
-    except asyncio.CancelledError:
-        stop.set()
-        await asyncio.wait([running])
-        raise
+    report = await stopping_on_cancel(partial(launch, read_job(job), out, options))
     assert report
     return report
 
 
 def _options(workers: int | None, metrics_port: int | None, progress: bool) -> Options:
-    if workers is not None and not (isinstance(workers, int) and workers >= 0):
-        raise InputError(f"workers is {workers!r}; give a whole number from 0, or None to leave it to the job")
-    return Options(workers, progress, TelemetryOptions(metrics_port))
+    return Options(checked_workers(workers), progress, TelemetryOptions(metrics_port))

@@ -6,7 +6,7 @@ EvaluatorError
 """
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class EvaluatorError(Exception):
@@ -27,3 +27,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.lower(), names, n=1):
         return f"did you mean '{nearest[0]}'?"
     return f"use one of: {', '.join(names)}"
+
+
+def one_line(error: BaseException | str) -> str:
+    """A library's complaint, fit to quote inside a message of ours."""
+    return " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".") or type(error).__name__
+
+
+def some_of(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, one_line
 
 CACHE_REMEDY = "free some space or set EVALUATOR_CACHE to a folder that you can write to"
 
@@ -27,11 +27,6 @@ def write_once(target: Path, write: Callable[[Path], object]) -> Path:
     except OSError as error:
         raise InputError(f"cannot write {target} ({one_line(error)}); {CACHE_REMEDY}") from error
     return target
-
-
-def one_line(error: BaseException | str) -> str:
-    """A library's complaint, fit to quote inside a message of ours."""
-    return " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".") or type(error).__name__
 
 
 def format_size(size: int) -> str:

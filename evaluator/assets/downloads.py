@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from evaluator.assets.cache import one_line, write_once
-from evaluator.errors import InputError
+from evaluator.assets.cache import write_once
+from evaluator.errors import InputError, one_line
 from evaluator.home import cache_folder
 
 _TIMEOUT_S = 20

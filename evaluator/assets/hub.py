@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import unquote
 
-from evaluator.assets.cache import format_size, one_line
-from evaluator.errors import InputError
+from evaluator.assets.cache import format_size
+from evaluator.errors import InputError, one_line
 
 if TYPE_CHECKING:
     from huggingface_hub import HfFileMetadata

@@ -8,8 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from evaluator.assets.cache import one_line
-from evaluator.errors import InputError
+from evaluator.errors import InputError, one_line
 from evaluator.home import cache_folder
 
 CHANNEL = "conda-forge"

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
-from evaluator.assets.cache import format_size, one_line, write_once
+from evaluator.assets.cache import format_size, write_once
 from evaluator.assets.fingerprint import fingerprint_gguf
-from evaluator.errors import InputError
+from evaluator.errors import InputError, one_line
 from evaluator.records.location import public_location
 
 _CHUNK_SIZE = 32 * 2**20

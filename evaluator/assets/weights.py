@@ -6,11 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from evaluator.assets.cache import one_line
 from evaluator.assets.fingerprint import fingerprint_gguf
 from evaluator.assets.hub import HubFile
 from evaluator.assets.object_store import download_object, fingerprint_object
-from evaluator.errors import InputError
+from evaluator.errors import InputError, one_line
 from evaluator.home import cache_folder
 
 _HUB_SOURCE = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?/(?P<filename>.+)")

@@ -5,9 +5,9 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from evaluator.assets.cache import one_line
 from evaluator.cli.state_file import write_state
 from evaluator.cli.tasks import results_banner, task_table
+from evaluator.errors import one_line
 from evaluator.report.model import Report
 from evaluator.report.terminal import format_report
 from evaluator.store.folder import Folder

@@ -9,9 +9,8 @@ from typing import Any
 
 import msgspec
 
-from evaluator.assets.cache import one_line
 from evaluator.cli.tasks import read_tasks
-from evaluator.errors import InputError
+from evaluator.errors import InputError, one_line
 from evaluator.report.model import Report
 from evaluator.store.manifest import Manifest
 from evaluator.store.tables import Tables

@@ -12,7 +12,7 @@ from evaluator.errors import InputError, RunError
 from evaluator.report.figures import as_json_text
 from evaluator.store.folder import Folder
 from evaluator.store.lock import lock
-from evaluator.store.manifest import read_versioned
+from evaluator.store.versioned import read_versioned
 
 FORMAT = 1
 NAME = "series.json"

@@ -5,6 +5,7 @@ from typing import Any
 
 from evaluator.engine.models import ModelPlan
 from evaluator.engine.plan import Plan
+from evaluator.errors import some_of
 
 _RANDOM_ONLY = ("top_p", "top_k", "min_p")
 _COMPARED = ("temperature", *_RANDOM_ONLY, "repeat_penalty", "presence_penalty", "frequency_penalty", "max_tokens")
@@ -42,10 +43,6 @@ def _difference(models: list[ModelPlan], suite: int, key: str) -> str | None:
     if len(users) < 2:
         return None
     return f"{key} is " + " but ".join(
-        f"{'left to the server' if value is None else format(value, 'g')} for {_some(list(names))}"
+        f"{'left to the server' if value is None else format(value, 'g')} for {some_of(list(names), _MOST_NAMES)}"
         for value, names in users.items()
     )
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, some_of
 from evaluator.inference.evaluation import Evaluation
-from evaluator.inference.phrases import some_of
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """Whether a benchmark is the one that an evaluation was run on."""
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, some_of
 from evaluator.inference.benchmark import Benchmark, Item
 from evaluator.inference.evaluation import Evaluation, EvaluationItem
-from evaluator.inference.phrases import some_of
 
 
 def check_pairing(evaluation: Evaluation, benchmark: Benchmark) -> list[str]:

@@ -1,17 +1,11 @@
 """Wording that several commands share."""
 
-from collections.abc import Sequence
-
 from evaluator.inference.evaluation import Evaluation
 from evaluator.inference.votes import SampleCounts, count_samples
 
 
 def shown(figure: float | None) -> str:
     return "undefined" if figure is None else f"{figure:.4f}"
-
-
-def some_of(names: Sequence[str], most: int = 10) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def samples_line(counts: SampleCounts) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from evaluator.errors import EvaluatorError
+from evaluator.errors import EvaluatorError, some_of
 from evaluator.inference.benchmark import Benchmark
 from evaluator.inference.claims import IdentityCriterion
 from evaluator.inference.dispersion import distribution
 from evaluator.inference.evaluation import Evaluation, EvaluationItem
 from evaluator.inference.kappa import Ratings, as_float, cohen
-from evaluator.inference.phrases import sample_warnings, shown, some_of
+from evaluator.inference.phrases import sample_warnings, shown
 from evaluator.inference.retest_results import Flip, ItemDelta, MultiRetestResult, RetestPair, RetestResult, Stability
 
 

@@ -1,4 +1,3 @@
-import asyncio
 import logging
 import tempfile
 import threading
@@ -7,6 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from evaluator.engine.calling import checked_workers, stopping_on_cancel
 from evaluator.errors import InputError, RunError, suggest
 from evaluator.inference.benchmark import Benchmark
 from evaluator.inference.evaluation import Evaluation, TieBreak
@@ -53,21 +53,14 @@ def evaluate(benchmark: Benchmark | str | Path, **settings: Unpack[Settings]) ->
 
 async def evaluate_async(benchmark: Benchmark | str | Path, **settings: Unpack[Settings]) -> Evaluation:
     """Like `evaluate`. Cancelling it stores what has arrived in `out` first."""
-    stop = threading.Event()
 
-    def unless_stopped() -> Evaluation | None:
+    def unless_stopped(stop: threading.Event) -> Evaluation | None:
         try:
             return _evaluate(benchmark, settings, stop)
         except KeyboardInterrupt:  # out of a task, it would end the caller's loop
             return None
 
-    running = asyncio.ensure_future(asyncio.to_thread(unless_stopped))
-    try:
-        evaluation = await asyncio.shield(running)
-    except asyncio.CancelledError:
-        stop.set()
-        await asyncio.wait([running])
-        raise
+    evaluation = await stopping_on_cancel(unless_stopped)
     assert evaluation
     return evaluation
 
@@ -76,8 +69,7 @@ def _evaluate(benchmark: Benchmark | str | Path, settings: Settings, stop: threa
     given: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
     if unknown := sorted(given.keys() - Settings.__optional_keys__):
         raise InputError(f"unknown setting '{unknown[0]}'; {suggest(unknown[0], Settings.__optional_keys__)}")
-    if not (isinstance(workers := given.get("workers", 0), int) and workers >= 0):
-        raise InputError(f"workers is {workers!r}; give a whole number from 0")
+    workers = checked_workers(given.get("workers"))
     subject = Subject(
         **{key: given[key] for key in ("provider", "model", "replay_from", "price") if key in given},
         servers=[given["server"]] if "server" in given else [],
@@ -85,7 +77,7 @@ def _evaluate(benchmark: Benchmark | str | Path, settings: Settings, stop: threa
     )
     keys = {key: given[key] for key in _SUITE_KEYS if key in given}
     run = Run("probe", keys, given.get("run_id"), log=Path(given["log"]) if "log" in given else None)
-    conduct = Conduct(out=given.get("out"), workers=given.get("workers"), budget_usd=given.get("budget_usd"), stop=stop)
+    conduct = Conduct(out=given.get("out"), workers=workers, budget_usd=given.get("budget_usd"), stop=stop)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "benchmark.json") if isinstance(benchmark, Benchmark) else Path(benchmark)
         if isinstance(benchmark, Benchmark):

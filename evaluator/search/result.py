@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
-import msgspec
-
-from evaluator.errors import InputError
+from evaluator.report.figures import as_json_text
 from evaluator.store.folder import Folder
+from evaluator.store.versioned import read_versioned
 
 FORMAT = 1
 NAME = "assay.json"
@@ -76,19 +75,8 @@ class AssayResult:
         return next(each for each in self.candidates if each.name == name)
 
     def to_json(self) -> str:
-        return msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(self)).decode() + "\n"
-
-
-class _Header(msgspec.Struct):
-    format: int
+        return as_json_text(self) + "\n"
 
 
 def read_result(folder: Folder) -> AssayResult | None:
-    if (content := folder.read(NAME)) is None:
-        return None
-    try:
-        if (version := msgspec.json.decode(content, type=_Header).format) > FORMAT:
-            raise InputError(f"{folder.label}: is in format {version}, from a later release; upgrade fleet-evaluator")
-        return msgspec.json.decode(content, type=AssayResult)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{folder.label}/{NAME}: is not a search's file ({error}); name another folder") from error
+    return read_versioned(folder, NAME, AssayResult, FORMAT)

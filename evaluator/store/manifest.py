@@ -2,17 +2,15 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
-from evaluator.errors import InputError
 from evaluator.store.folder import Folder
+from evaluator.store.versioned import read_versioned
 
 FORMAT = 1
 NAME = "manifest.json"
-
-StoredT = TypeVar("StoredT")
 
 
 class Cell(msgspec.Struct, kw_only=True):
@@ -100,23 +98,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     """Of large data files, by a fingerprint of the file and the suite's settings."""
 
 
-class _Header(msgspec.Struct):
-    format: int
-
-
 def read_manifest(folder: Folder) -> Manifest | None:
     return read_versioned(folder, NAME, Manifest, FORMAT)
-
-
-def read_versioned(folder: Folder, name: str, kind: type[StoredT], newest: int) -> StoredT | None:
-    if (content := folder.read(name)) is None:
-        return None
-    try:
-        if (version := msgspec.json.decode(content, type=_Header).format) > newest:
-            raise InputError(f"{folder.label}: is in format {version}, from a later release; upgrade fleet-evaluator")
-        return msgspec.json.decode(content, type=kind)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{folder.label}/{name}: is not one of ours ({error}); name another folder") from error
 
 
 def write_manifest(folder: Folder, manifest: Manifest) -> None:

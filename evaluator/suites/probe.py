@@ -7,11 +7,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, some_of
 from evaluator.inference import agreement
 from evaluator.inference.benchmark import Benchmark
 from evaluator.inference.evaluation import EndorsementConfig, TieBreak
-from evaluator.inference.phrases import some_of
 from evaluator.inference.prompts import loses_dollars, prompt_of, user_prompts, wording
 from evaluator.inference.sampling import DEFAULT_PARAMS, N_SAMPLES, params_to_send
 from evaluator.inference.votes import count_samples

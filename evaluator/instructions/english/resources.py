@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from evaluator.assets.cache import one_line
 from evaluator.assets.downloads import Download
-from evaluator.errors import InputError
+from evaluator.errors import InputError, one_line
 
 PACKAGES_URL = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages"
 
