@@ -1,12 +1,13 @@
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from evaluator.assets.llama_server import installed_llama_server
-from evaluator.demo.models import cached_demo_model
+from evaluator.demo.models import MODELS, cached_demo_model
 from tests.ray_cluster import TwoNodes
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -19,19 +20,41 @@ def shared():
     return SHARED
 
 
-@pytest.fixture(scope="session")
-def llama_server():
-    return installed_llama_server() or pytest.skip("needs llama-server; `make demo` installs it")
+@pytest.fixture(scope="session", autouse=True)
+def _demo_files(tmp_path_factory):
+    """What `make demo` left in the user's cache. Once it is found, no test and no child process knows that folder."""
+    found = {name: cached_demo_model(name) for name in MODELS} | {"llama-server": installed_llama_server()}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EVALUATOR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        if server := found["llama-server"]:
+            programs = tmp_path_factory.mktemp("programs")
+            (programs / "llama-server").symlink_to(server)
+            patch.setenv("PATH", str(programs), prepend=os.pathsep)
+        yield found
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory):
+    """Each test's own cache folder, not yet made. Hypothesis would object to `tmp_path` and `monkeypatch` here."""
+    folder = tmp_path_factory.getbasetemp() / f"cache-{uuid.uuid4().hex}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EVALUATOR_CACHE", str(folder))
+        yield folder
 
 
 @pytest.fixture(scope="session")
-def small_model(llama_server):
-    return str(cached_demo_model("smollm2-135m") or pytest.skip("needs SmolLM2 135M; `make demo` fetches it"))
+def llama_server(_demo_files):
+    return _demo_files["llama-server"] or pytest.skip("needs llama-server; `make demo` installs it")
 
 
 @pytest.fixture(scope="session")
-def larger_model(llama_server):
-    return str(cached_demo_model("smollm2-360m") or pytest.skip("needs SmolLM2 360M; `make demo` fetches it"))
+def small_model(llama_server, _demo_files):
+    return str(_demo_files["smollm2-135m"] or pytest.skip("needs SmolLM2 135M; `make demo` fetches it"))
+
+
+@pytest.fixture(scope="session")
+def larger_model(llama_server, _demo_files):
+    return str(_demo_files["smollm2-360m"] or pytest.skip("needs SmolLM2 360M; `make demo` fetches it"))
 
 
 @pytest.fixture(scope="session")

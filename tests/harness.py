@@ -1,5 +1,6 @@
 """Small jobs with known results, and ways to run them as a user would."""
 
+import asyncio
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import psutil
 import pyarrow.dataset as ds
 from prometheus_client.parser import text_string_to_metric_families
 
+from cluster.llama_server import LlamaServer
 from tests.forked import run_forked
 
 EVALUATOR = [sys.executable, "-m", "evaluator"]
@@ -73,6 +75,18 @@ def background(command, log, env=None):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
             process.wait()
+
+
+@contextmanager
+def serving(model, context=512, slots=1):
+    """The address of a real llama-server."""
+    command = ["llama-server", "-m", model, "-c", str(context), "-np", str(slots), "-t", "1", "--offline"]
+    server = LlamaServer(command, "127.0.0.1", None)
+    try:
+        asyncio.run(server.until_healthy())
+        yield server.url
+    finally:
+        server.stop()
 
 
 def running(job, folder, *arguments, env=None):

@@ -43,12 +43,6 @@ class FileHandler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
 @pytest.fixture
 def closed_address():
     with socket.socket() as unused:

@@ -1,4 +1,3 @@
-import asyncio
 import json
 import math
 import signal
@@ -8,10 +7,9 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from cluster.llama_server import LlamaServer
 from evaluator import InputError
 from evaluator.cli import app
-from tests.harness import EVALUATOR, background, job_for, number_in, save, sums, three_in_four, until
+from tests.harness import EVALUATOR, background, job_for, number_in, save, serving, sums, three_in_four, until
 from tests.standin import Raw, StandIn
 
 GSM8K = "--dataset gsm8k --data sums.jsonl"
@@ -20,7 +18,6 @@ GSM8K = "--dataset gsm8k --data sums.jsonl"
 @pytest.fixture(autouse=True)
 def _in_a_folder_with_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
     sums(tmp_path, 8)
     (tmp_path / "grader.sh").write_text('#!/bin/sh\ntest "$2" = "$4"\n')
     (tmp_path / "grader.sh").chmod(0o755)
@@ -130,20 +127,15 @@ def test_help_loads_nothing_heavy():
 
 
 @pytest.fixture(scope="module")
-def real_server(llama_server, small_model):
-    command = [str(llama_server), "-m", small_model, "-c", "4096", "-np", "2", "-t", "1"]
-    server = LlamaServer(command, "127.0.0.1", None)
-    try:
-        asyncio.run(server.until_healthy())
-        yield server
-    finally:
-        server.stop()
+def real_server(small_model):
+    with serving(small_model, context=4096, slots=2) as url:
+        yield url
 
 
 @pytest.mark.parametrize("grader", ["llm", "regex", "cli --grader-script grader.sh"])
 def test_llama_evals_usage_line_works_against_a_real_server(real_server, shared, tmp_path, grader):
     result = invoke(
-        f"run --server {real_server.url} --model gpt-oss-20b-hf-low --judge-model gpt-oss-20b-hf-medium --dataset aime "
+        f"run --server {real_server} --model gpt-oss-20b-hf-low --judge-model gpt-oss-20b-hf-medium --dataset aime "
         f"--n_cases 2 --grader-type {grader} --seed 42 --n_predict 24 --data {shared}/datasets/aime/aime_2024.jsonl"
     )
     assert result.exit_code == 0 and "/2 correct" in result.stdout, result.output

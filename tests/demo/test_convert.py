@@ -1,20 +1,16 @@
 import json
 import logging
-import os
-import socket
-import subprocess
-import time
-import urllib.request
+from urllib.request import urlopen
 
 import gguf
 import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from evaluator.assets.llama_server import installed_llama_server
 from evaluator.demo.convert import convert_to_gguf
 from evaluator.demo.models import MODELS, cached_demo_model, demo_model, prepare_demo
 from evaluator.errors import InputError
+from tests.harness import serving
 
 CONFIG = {
     "num_hidden_layers": 1,
@@ -75,7 +71,6 @@ def offline(tmp_path, monkeypatch):
     """Empty caches, no hub, and a llama-server on PATH. Gives a function that puts a model in the hub's cache."""
     (tmp_path / "llama-server").touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     return lambda model: write_model(
@@ -129,28 +124,9 @@ def test_an_unknown_model_suggests_the_nearest():
         demo_model("smollm-135m")
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_llama_server_gets_sense_out_of_a_converted_model(name):
-    program, model = installed_llama_server(), cached_demo_model(name)
-    if not (program and model):
-        pytest.skip(f"needs llama-server and {name}, which `evaluator demo` downloads")
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    command = [program, "-m", model, "--host", "127.0.0.1", "--port", str(port), "-c", "256", "-t", "1", "--offline"]
-    with subprocess.Popen(command, env={"PATH": os.defpath}) as server:
-        try:
-            assert "Paris" in ask_when_ready(server, port, "What is the capital of France?")
-        finally:
-            server.kill()
-
-
-def ask_when_ready(server, port, question):
-    body = {"messages": [{"role": "user", "content": question}], "temperature": 0, "max_tokens": 12}
-    while server.poll() is None:
-        try:
-            with urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
-                break
-        except OSError:
-            time.sleep(0.1)
-    with urllib.request.urlopen(f"http://127.0.0.1:{port}/v1/chat/completions", json.dumps(body).encode()) as reply:
-        return json.load(reply)["choices"][0]["message"]["content"]
+@pytest.mark.parametrize("model", ["small_model", "larger_model"])
+def test_llama_server_gets_sense_out_of_a_converted_model(model, request):
+    question = {"role": "user", "content": "What is the capital of France?"}
+    body = json.dumps({"messages": [question], "temperature": 0, "max_tokens": 12}).encode()
+    with serving(request.getfixturevalue(model)) as url, urlopen(f"{url}/v1/chat/completions", body) as reply:
+        assert "Paris" in json.load(reply)["choices"][0]["message"]["content"]

@@ -10,9 +10,7 @@ from tests.standin import Raw, Say, StandIn
 
 
 @pytest.fixture
-def capture(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
-
+def capture(tmp_path):
     def take(job, *flags):
         done = cli("drift", "capture", save(job, tmp_path), "--series", tmp_path / "s", "--json", *flags)
         assert done.stdout, done.stderr

@@ -82,8 +82,7 @@ def test_a_budget_that_cannot_be_held_is_refused(tmp_path, change, remedy):
     assert not server.calls
 
 
-def test_the_cache_keeps_repeats_apart_and_misses_on_any_change(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
+def test_the_cache_keeps_repeats_apart_and_misses_on_any_change(tmp_path):
     with StandIn(answer=lambda *_: f"#### {len(server.calls)}") as server:
         job = job_for(server, tmp_path, 1, models=priced("m"), cache=True, repeats=3)
         job["endpoints"]["e"]["limits"] = {"concurrency": 1}

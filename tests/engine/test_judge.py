@@ -9,11 +9,6 @@ from tests.plugin_jobs import judged_job
 from tests.standin import Raw, StandIn
 
 
-@pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
-
-
 def model_and_judge(model, prompt):
     return "1" if model == "judge" else three_in_four(model, prompt)
 

@@ -27,7 +27,6 @@ def site(tmp_path, monkeypatch):
     (tmp_path / "site").mkdir()
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")) as server:
         url = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
         monkeypatch.delenv("NLTK_DATA", raising=False)
         monkeypatch.setattr("nltk.data.path", [])
         monkeypatch.setattr(resources, "PACKAGES_URL", url)

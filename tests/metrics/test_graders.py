@@ -86,8 +86,7 @@ def test_a_script_sees_no_keys(tmp_path, monkeypatch):
     assert outcome(script_grader(tmp_path, 'test "$LAB_API_KEY$LAB$PLAIN" = x', secrets={"LAB"}), "62") == RIGHT
 
 
-def test_a_script_reaches_a_node_that_lacks_the_file(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
+def test_a_script_reaches_a_node_that_lacks_the_file(tmp_path):
     sent = pickle.dumps(script_grader(tmp_path, "exit 0"))
     (tmp_path / "grader.sh").unlink()
     grader = pickle.loads(sent)

@@ -4,16 +4,10 @@ from pathlib import Path
 import pytest
 
 from evaluator import format_report, run
-from tests.harness import background, fetch, rows, stored_report, until
-from tests.ray_cluster import free_port
+from tests.harness import rows, serving, stored_report
 from tests.standin import Say, StandIn
 
 PRICE = {"input": 1, "output": 1}
-
-
-@pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
 
 
 def job(api, url, cases, metrics, **keys):
@@ -52,12 +46,9 @@ def test_the_plugin_in_the_docs_runs(tmp_path):
     assert [(each.value, each.codes) for each in report.results[0].metrics.values()] == [(0, {"FM-1.3": 1}), (1, {})]
 
 
-def test_a_real_judge_is_weighted_by_logprobs_and_a_second_run_is_free(llama_server, larger_model, tmp_path):
+def test_a_real_judge_is_weighted_by_logprobs_and_a_second_run_is_free(larger_model, tmp_path):
     cases = [{"input": "Who wrote Hamlet?", "expected_output": "Shakespeare", "actual_output": "William Shakespeare."}]
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [llama_server, "-m", larger_model, "--host", "127.0.0.1", "--port", port, "-c", 512, "-np", 1, "-t", 1]
-    with background(command, tmp_path / "log"):
-        until(lambda: fetch(f"{url}/health"))
+    with serving(larger_model) as url:
         for out in "ab":
             run(job("llamacpp", url, cases, [{"metric": "geval", "criteria": "It is correct."}]), tmp_path / out)
     (first,), (second,) = (rows(tmp_path / out, "scores") for out in "ab")

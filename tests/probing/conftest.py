@@ -12,10 +12,8 @@ from tests.standin import StandIn
 
 
 @pytest.fixture(autouse=True)
-def _own_folders(tmp_path, monkeypatch, request):
+def _in_its_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if not {"cluster", "small_model"} & set(request.fixturenames):
-        monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture

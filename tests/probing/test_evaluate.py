@@ -25,7 +25,7 @@ def test_the_references_quickstart_works(stop_sign):
     assert "keyed by the user message alone" in done.stderr
 
 
-def test_a_partly_failed_run_buys_only_what_failed_and_the_next_is_fresh(probe, server, sensible):
+def test_a_partly_failed_run_buys_only_what_failed_and_the_next_is_fresh(probe, server, sensible, cache):
     command = f"evaluate b.json --server {server.url} -o e.json --log l.jsonl"
     server.answer = lambda model, prompt: Raw(400) if "sun" in prompt else sensible(model, prompt)
     done = probe(command)
@@ -36,15 +36,15 @@ def test_a_partly_failed_run_buys_only_what_failed_and_the_next_is_fresh(probe, 
     assert (logged["run.started"], logged["sample.completed"], logged["sample.failed"]) == (1, 20, 5)
     assert (probe(command).code, len(server.calls)) == (0, 45)
     assert Evaluation.load("e.json").id != first
-    assert not list(Path("cache/probes").iterdir())
+    assert not list((cache / "probes").iterdir())
 
 
-def test_a_killed_run_does_not_buy_its_answers_twice(probe, server, tmp_path):
+def test_a_killed_run_does_not_buy_its_answers_twice(probe, server, tmp_path, cache):
     command = f"evaluate b.json --server {server.url} -o e.json"
     server.latency = lambda *_: math.inf if len(server.calls) > 12 else 0
     with background([*EVALUATOR, "probe", *command.split()], tmp_path / "log"):
         until(lambda: len(server.calls) == 16)
-        (folder,) = Path("cache/probes").iterdir()
+        (folder,) = (cache / "probes").iterdir()
         until(lambda: summarize(StoredRun.open(folder)).totals.samples == 12)
     server.latency = 0
     done = probe(command)

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from evaluator.probing import Benchmark, Evaluation
-from tests.harness import background, fetch, until
-from tests.ray_cluster import free_port
+from tests.harness import serving
 from tests.standin import Raw
 
 
@@ -125,11 +124,8 @@ def test_bad_usage_costs_no_call(probe, server, auto, baseline, flags, named):
     assert (done.code, named in done.said, server.calls) == (2, True, [])
 
 
-def test_the_stop_sign_and_a_retest_run_on_a_real_llama_server(probe, stop_sign, llama_server, small_model, tmp_path):
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [llama_server, "-m", small_model, "--host", "127.0.0.1", "--port", port, "-c", 512, "-np", 1, "-t", 1]
-    with background(command, tmp_path / "server.log"):
-        until(lambda: fetch(f"{url}/health"))
+def test_the_stop_sign_and_a_retest_run_on_a_real_llama_server(probe, stop_sign, small_model):
+    with serving(small_model) as url:
         flags = f"--server {url} --n-samples 1 --max-tokens 4 --temperature 0 --out out"
         assert probe(f"evaluate {flags} -o base.json", stop_sign.benchmark).code == 0
         done = probe(f"retest --auto {flags} --baseline-from base.json -o m.json --benchmark", stop_sign.benchmark)

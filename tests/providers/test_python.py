@@ -30,11 +30,6 @@ def needs_more(prompt, client): ...
 """
 
 
-@pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
-
-
 def function_job(folder, function, source=FUNCTIONS, **keys):
     (folder / "mine.py").write_text(source)
     return {

@@ -110,8 +110,7 @@ def test_a_missing_bucket_or_store_is_one_line_without_the_secret(s3, tmp_path, 
     assert "hush" not in line
 
 
-def test_weights_are_fetched_once_and_a_missing_file_is_named(s3, tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
+def test_weights_are_fetched_once_and_a_missing_file_is_named(s3, tmp_path, cache):
     writer = gguf.GGUFWriter(tmp_path / "tiny.gguf", "llama")
     writer.add_tensor("weights", np.arange(4096, dtype=np.float32))
     writer.write_header_to_file()
@@ -124,7 +123,7 @@ def test_weights_are_fetched_once_and_a_missing_file_is_named(s3, tmp_path, monk
 
     copy = fetch_weights(f"s3://someone:{SECRET}@bucket/models/tiny.gguf")
     assert copy.read_bytes() == content
-    assert copy.relative_to(tmp_path / "cache").name == "tiny.gguf"
+    assert copy.relative_to(cache).name == "tiny.gguf"
     written = copy.stat().st_mtime_ns
     assert fetch_weights("s3://bucket/models/tiny.gguf").stat().st_mtime_ns == written
     with pytest.raises(InputError, match=r"there is no file at s3://bucket/absent\.gguf"):

@@ -41,7 +41,6 @@ def publish(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as server:
         url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("HF_ENDPOINT", url)
-        monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(gpqa, "DIAMOND", Download(gpqa.DIAMOND.name, f"{url}/gpqa.csv"))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield put
@@ -81,8 +80,8 @@ def test_a_download_with_other_rows_is_refused(publish):
         cases("gpqa")
 
 
-def test_a_failed_download_says_which_file_to_get_and_where_to_put_it(publish, tmp_path):
-    with pytest.raises(InputError, match=rf"^cannot download http.*{AIME} .* save it as {tmp_path}/cache/.*`path`$"):
+def test_a_failed_download_says_which_file_to_get_and_where_to_put_it(publish, tmp_path, cache):
+    with pytest.raises(InputError, match=rf"^cannot download http.*{AIME} .* save it as {cache}/.*`path`$"):
         cases("aime")
 
 
