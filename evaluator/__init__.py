@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from evaluator.library.assertions import assert_test, assert_test_async
     from evaluator.library.results import EvalReport, MetricResult
     from evaluator.library.text import format_report
-    from evaluator.metrics import create_metric, define_metric, list_metrics
     from evaluator.records.case import Case
     from evaluator.report.model import Report
     from evaluator.search.api import assay, assay_async
@@ -34,13 +33,10 @@ __all__ = [
     "assay_async",
     "assert_test",
     "assert_test_async",
-    "create_metric",
-    "define_metric",
     "define_suite",
     "evaluate",
     "evaluate_async",
     "format_report",
-    "list_metrics",
     "load_cases",
     "measure_one",
     "measure_one_async",
@@ -51,21 +47,17 @@ __all__ = [
 
 # Loaded on first use, so that `evaluator --help` and `evaluator.answers` do not wait for Arrow.
 _HOMES = {
-    "AssayResult": "search.result",
-    "assay": "search.api",
-    "assay_async": "search.api",
-    "define_suite": "suites.define",
-    "load_cases": "suites.library",
-    "split_cases": "suites.library",
-    "Case": "records.case",
-    "Report": "report.model",
-    "format_report": "library.text",
-    **dict.fromkeys(["evaluate", "evaluate_async", "measure_one", "measure_one_async"], "library.api"),
-    **dict.fromkeys(["assert_test", "assert_test_async"], "library.assertions"),
-    **dict.fromkeys(["EvalReport", "MetricResult"], "library.results"),
-    **dict.fromkeys(["create_metric", "define_metric", "list_metrics"], "metrics"),
-    "run": "_run",
-    "run_async": "_run",
+    "_run": ("run", "run_async"),
+    "library.api": ("evaluate", "evaluate_async", "measure_one", "measure_one_async"),
+    "library.assertions": ("assert_test", "assert_test_async"),
+    "library.results": ("EvalReport", "MetricResult"),
+    "library.text": ("format_report",),
+    "records.case": ("Case",),
+    "report.model": ("Report",),
+    "search.api": ("assay", "assay_async"),
+    "search.result": ("AssayResult",),
+    "suites.define": ("define_suite",),
+    "suites.library": ("load_cases", "split_cases"),
 }
 
 
@@ -74,6 +66,7 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'evaluator' has no attribute '{name}'")
-    return getattr(import_module(f"evaluator.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"evaluator.{home}"), name)
+    raise AttributeError(f"module 'evaluator' has no attribute '{name}'")

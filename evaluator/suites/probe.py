@@ -41,7 +41,7 @@ class Probe(Suite):
     prompt_id: Name | None = None
     allow_plugins: bool = False
     replayed: dict[_FromZero, _FromZero] = Field(default_factory=dict)
-    """For each variant, the samples of each item that earlier runs took from a replay fixture."""
+    """Internal. For each variant, the samples of each item that earlier runs took from a replay fixture."""
 
     @field_validator("variants", mode="before")
     @classmethod

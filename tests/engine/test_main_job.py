@@ -7,7 +7,6 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-import evaluator
 from evaluator import InputError, run, run_async
 from tests.harness import cli, job_for, number_in, rows, save, stored_report, three_in_four
 from tests.ray_cluster import free_port
@@ -110,7 +109,3 @@ def test_help_loads_nothing_heavy():
     probe = "import sys, evaluator.cli; print({'ray', 'nltk', 'pyarrow', 'aiohttp', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
     assert "demo" in cli("--help").stdout
-
-
-def test_every_public_name_exists():
-    assert all(getattr(evaluator, name) for name in evaluator.__all__)

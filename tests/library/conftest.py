@@ -1,12 +1,6 @@
 import pytest
 
-from evaluator import define_metric
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALUATOR_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+from evaluator.metrics import define_metric
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 import re
+from importlib import import_module
 from pathlib import Path
 
-import evaluator
+import pytest
+
 from evaluator.metrics.registry import METRICS
 
 PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text()
@@ -16,8 +18,9 @@ def test_the_examples_run_as_written(tmp_path, monkeypatch, capsys):
     assert "1 of 1 case passed, mean score 1.000" in capsys.readouterr().out
 
 
-def test_the_public_names_are_those_on_the_page():
-    table = PAGE.partition("## Every name")[2]
+@pytest.mark.parametrize("name", ["evaluator", "evaluator.metrics", "evaluator.answers", "evaluator.instructions"])
+def test_the_public_names_are_those_on_the_page(name):
+    module, table = import_module(name), PAGE.partition(f"### `{name}`")[2].partition("\n#")[0]
     first_column = " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE))
-    assert set(re.findall(r"`(\w+)", first_column)) <= set(evaluator.__all__) <= set(re.findall(r"`(\w+)", table))
-    assert all(getattr(evaluator, name) for name in evaluator.__all__)
+    assert sorted(re.findall(r"`(\w+)", first_column)) == sorted(module.__all__)
+    assert all(getattr(module, each) for each in module.__all__)

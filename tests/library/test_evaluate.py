@@ -11,7 +11,6 @@ from evaluator import (
     InputError,
     assert_test,
     assert_test_async,
-    define_metric,
     evaluate,
     evaluate_async,
     format_report,
@@ -19,7 +18,7 @@ from evaluator import (
     measure_one_async,
     run,
 )
-from evaluator.metrics import exact_match, word_limit
+from evaluator.metrics import define_metric, exact_match, word_limit
 
 SHORT = {"input": "Greet me.", "actual_output": "Hello there"}
 LIMIT = word_limit(limit=2)
@@ -125,7 +124,7 @@ def test_blocking_functions_and_their_twins_agree_inside_a_running_loop(rated):
     assert asyncio.run(notebook()).score == 0.5
 
 
-def test_free_metrics_load_no_engine_and_write_nothing(tmp_path):
+def test_free_metrics_load_no_engine_and_write_nothing(tmp_path, cache):
     probe = (
         "import sys; from evaluator import evaluate, format_report;"
         "format_report(evaluate([{'input': 'q', 'actual_output': '{}'}], ['json_correctness', 'exact_match']));"
@@ -133,7 +132,7 @@ def test_free_metrics_load_no_engine_and_write_nothing(tmp_path):
     )
     env = os.environ | {"TMPDIR": str(tmp_path)}
     assert subprocess.check_output([sys.executable, "-c", probe], cwd=tmp_path, env=env, text=True) == "set()\n"
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.iterdir()) and not cache.exists()
 
 
 def test_format_report_also_takes_a_runs_report(tmp_path):
