@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evaluator.library.assertions import assert_test, assert_test_async
     from evaluator.library.results import EvalReport, MetricResult
     from evaluator.library.text import format_report
+    from evaluator.metrics.registry import create_metric
     from evaluator.records.case import Case
     from evaluator.report.model import Report
     from evaluator.search.api import assay, assay_async
@@ -33,6 +34,7 @@ __all__ = [
     "assay_async",
     "assert_test",
     "assert_test_async",
+    "create_metric",
     "define_suite",
     "evaluate",
     "evaluate_async",
@@ -52,6 +54,7 @@ _HOMES = {
     "library.assertions": ("assert_test", "assert_test_async"),
     "library.results": ("EvalReport", "MetricResult"),
     "library.text": ("format_report",),
+    "metrics.registry": ("create_metric",),
     "records.case": ("Case",),
     "report.model": ("Report",),
     "search.api": ("assay", "assay_async"),

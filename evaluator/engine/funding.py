@@ -8,8 +8,9 @@ from evaluator.engine.backlog import Order
 from evaluator.engine.lanes import Issued, Lane, Lease
 from evaluator.engine.models import ModelPlan
 from evaluator.engine.plan import Plan
-from evaluator.limits.budget import ZERO, Budget
+from evaluator.limits.budget import Budget
 from evaluator.pricing.tariffs import Rates, storable
+from evaluator.records.tables import ZERO
 
 _CHAT_TEMPLATE_TOKENS = 256
 _LONGEST_JUDGED_PROMPT = 1_000_000

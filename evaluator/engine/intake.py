@@ -8,11 +8,10 @@ from evaluator.engine.dispatcher import Dispatcher
 from evaluator.engine.lanes import Issued, Lane, Lease
 from evaluator.engine.plan import Plan
 from evaluator.engine.preflight import stop_reason
-from evaluator.limits.budget import ZERO
 from evaluator.metrics.verdicts import failed
 from evaluator.records.call import Failure, Fault
 from evaluator.records.location import public_location
-from evaluator.records.tables import pack
+from evaluator.records.tables import ZERO, pack
 from evaluator.store.journal import Journal
 from evaluator.worker.messages import Settled, decode_delivery
 from evaluator.worker.rows import call_row, sample_row, score_row

@@ -11,10 +11,10 @@ from evaluator.engine.models import ModelPlan
 from evaluator.engine.plan import Plan
 from evaluator.engine.tally import SuiteTally, Tally
 from evaluator.job.schema import Limits, Server
-from evaluator.limits.budget import ZERO
 from evaluator.limits.gate import Channel, Gate, Ticket
 from evaluator.limits.replicas import Replica
 from evaluator.records.call import Failure
+from evaluator.records.tables import ZERO
 
 
 @dataclass(eq=False)

@@ -2,7 +2,8 @@
 
 from decimal import Decimal
 
-ZERO = Decimal(0)
+from evaluator.records.tables import ZERO
+
 _SMALLEST_BLOCK_CALLS = 8
 
 

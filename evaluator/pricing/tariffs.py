@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from evaluator.job.schema import Price
 from evaluator.records.call import Usage
+from evaluator.records.tables import ZERO
 
-ZERO = Decimal(0)
 _STORED_PLACES = Decimal("1e-18")
 _STORED_DIGITS = Context(prec=38)
 

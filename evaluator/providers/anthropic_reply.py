@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from evaluator.providers.faults import inner_failure
-from evaluator.providers.untrusted import Json, as_count, as_json_text, as_object, as_objects, as_text
+from evaluator.providers.untrusted import Json, as_arguments, as_count, as_object, as_objects, as_text
 from evaluator.records.call import Failure, Fault, Reply, ToolCall, Usage
 from evaluator.records.reasoning import split_reasoning
 
@@ -36,7 +36,7 @@ def read_message(body: Json) -> Reply | Failure | None:
         reasoning="\n".join(filter(None, (*_texts(blocks, "thinking"), tagged))) or None,
         finish_reason=stop or None,
         tool_calls=[
-            ToolCall(as_text(block.get("name")), as_json_text(block.get("input")), as_text(block.get("id")))
+            ToolCall(as_text(block.get("name")), as_arguments(block.get("input")), as_text(block.get("id")))
             for block in blocks
             if block.get("type") == "tool_use"
         ],

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evaluator.providers.limit_headers import retry_after
-from evaluator.providers.untrusted import Json, as_count, as_json_text, as_object, as_text, parse_json
+from evaluator.providers.untrusted import Json, as_arguments, as_count, as_object, as_text, parse_json
 from evaluator.records.call import Failure, Fault
 
 _RETRIED = {Fault.TRANSIENT, Fault.OVERLOADED, Fault.THROTTLED}
@@ -96,7 +96,7 @@ def inner_failure(error: Any) -> Failure:
     status = int(code) if re.fullmatch(r"[0-9]{3}", as_text(code)) else as_count(code)
     if status is None or not 400 <= status < 600:
         status = next((_STATUS_OF_NAME[name] for name in _names(error) if name in _STATUS_OF_NAME), 500)
-    message = _message(error) or as_json_text(error)
+    message = _message(error) or as_arguments(error)
     fault = _classify(status, error, message)
     return Failure(fault, f"error inside the reply: {message}", maybe_billed=fault in _RETRIED - {Fault.THROTTLED})
 
@@ -139,7 +139,7 @@ def _names(error: Json) -> list[str]:
 
 def _classify(status: int, error: Json, message: str) -> Fault:
     named = next((_BY_NAME[name] for name in _names(error) if name in _BY_NAME), None)
-    wording = f"{message[:_LONGEST_SEARCHED]} {as_json_text(error.get('details'))[:_LONGEST_SEARCHED]}"
+    wording = f"{message[:_LONGEST_SEARCHED]} {as_arguments(error.get('details'))[:_LONGEST_SEARCHED]}"
     fault = named or _by_wording(status, wording) or _BY_STATUS.get(status)
     fault = fault or (Fault.TRANSIENT if status >= 500 else Fault.REJECTED)
     return _obey(as_object(error.get("availability")).get("retryable"), fault)

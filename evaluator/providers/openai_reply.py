@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any, Literal
 
 from evaluator.providers.faults import inner_failure
-from evaluator.providers.untrusted import Json, as_count, as_json_text, as_object, as_objects, as_text, valid_unicode
+from evaluator.providers.untrusted import Json, as_arguments, as_count, as_object, as_objects, as_text, valid_unicode
 from evaluator.records.call import Failure, Fault, Reply, ToolCall, Usage
 from evaluator.records.reasoning import split_reasoning
 
@@ -93,7 +93,7 @@ def _tool_calls(message: Json) -> list[ToolCall]:
 
 def _tool_call(call: Json) -> ToolCall:
     function = as_object(call.get("function"))
-    return ToolCall(as_text(function.get("name")), as_json_text(function.get("arguments")), as_text(call.get("id")))
+    return ToolCall(as_text(function.get("name")), as_arguments(function.get("arguments")), as_text(call.get("id")))
 
 
 def _logprob_entries(choice: Json) -> list[Json]:

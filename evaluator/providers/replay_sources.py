@@ -11,7 +11,7 @@ from evaluator.errors import InputError, suggest
 from evaluator.providers.recording import Recording, Selector
 from evaluator.providers.replay_hashed import is_hashed, read_hashed
 from evaluator.providers.scrubber import Scrubber
-from evaluator.providers.untrusted import as_json_text
+from evaluator.providers.untrusted import as_arguments
 from evaluator.records.call import Reply, ToolCall, Usage
 from evaluator.records.case import Message
 from evaluator.records.location import public_location
@@ -158,7 +158,7 @@ def _fixture_reply(row: _FixtureRow) -> Reply:
         text=text,
         status=row.status,
         reasoning="\n".join(filter(None, (row.reasoning, tagged))) or None,
-        tool_calls=[ToolCall(call.name, as_json_text(call.arguments), call.id) for call in row.tool_calls],
+        tool_calls=[ToolCall(call.name, as_arguments(call.arguments), call.id) for call in row.tool_calls],
         usage=_usage(row.input_tokens, row.output_tokens),
     )
 

@@ -44,7 +44,7 @@ def as_count(value: Any) -> int | None:
     return None
 
 
-def as_json_text(value: Any) -> str:
+def as_arguments(value: Any) -> str:
     """Tool arguments, which some servers send as a string and others as an object."""
     if value is None or type(value) is str:
         return value or ""

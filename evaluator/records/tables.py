@@ -1,11 +1,13 @@
 """The three tables. Their columns are a stored format: add to them, but never rename or retype one."""
 
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 Row: TypeAlias = dict[str, Any]
 
+ZERO = Decimal(0)
 MONEY = pa.decimal128(38, 18)
 PARTITIONS = ("model", "suite")
 TOKEN_COLUMNS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")

@@ -8,11 +8,10 @@ from decimal import Decimal
 import aiohttp
 import tenacity
 
-from evaluator.pricing.tariffs import ZERO
 from evaluator.providers.registry import create_provider
 from evaluator.records.call import Allowance, Failure, Fault, Reply, Request
 from evaluator.records.location import public_location
-from evaluator.records.tables import TOKEN_COLUMNS, Row
+from evaluator.records.tables import TOKEN_COLUMNS, ZERO, Row
 from evaluator.worker.messages import JudgeAsk, Permit, Route, Settled, Setup
 from evaluator.worker.outbox import Outbox
 from evaluator.worker.permits import PermitDesk

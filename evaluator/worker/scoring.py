@@ -11,11 +11,10 @@ import msgspec
 
 from evaluator.metrics import verdicts
 from evaluator.metrics.base import JudgeError, JudgeMetric
-from evaluator.pricing.tariffs import ZERO
 from evaluator.records.call import Failure, Reply, Request
 from evaluator.records.case import Case, Message
 from evaluator.records.score import Score
-from evaluator.records.tables import Row
+from evaluator.records.tables import ZERO, Row
 from evaluator.worker.background import in_background
 from evaluator.worker.calls import Attempts, Caller
 from evaluator.worker.messages import Assignment, JudgeAsk, Scorer, Setup, Task, for_repeat

@@ -7,11 +7,10 @@ from contextlib import suppress
 
 import msgspec
 
-from evaluator.pricing.tariffs import ZERO
 from evaluator.providers.http import open_session
 from evaluator.records.call import Failure, Reply, Request, Usage
 from evaluator.records.case import Case
-from evaluator.records.tables import Row, pack
+from evaluator.records.tables import ZERO, Row, pack
 from evaluator.tuning import collect_garbage_rarely
 from evaluator.worker.calls import Attempts, Caller
 from evaluator.worker.messages import Assignment, Grant, Halt, Parcel, Recall, Setup, Task, decode_orders, for_repeat
