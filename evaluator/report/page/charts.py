@@ -1,5 +1,6 @@
 """The geometry of charts. A template draws them as SVG."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -86,13 +87,17 @@ class Chart:
 
     def label_dots(self, labels: Sequence[tuple[Dot, str]]) -> None:
         """In order of importance. One that finds no free place keeps only its hint."""
-        taken = [(dot.x - 5, dot.y - 5, dot.x + 5, dot.y + 5) for dot in self.dots]
+        taken: list[tuple[float, ...]] = []
         for dot, whole in labels:
             text = whole if len(whole) <= _LONGEST_LABEL else f"{whole[:10]}…{whole[-15:]}"
-            width = len(text) * _LETTER_WIDTH
-            for x, y in ((dot.x + dx, dot.y + dy) for dy in (4, -7, 15, -17, 25) for dx in (8, -8 - width)):
-                box = (x, y - _LINE_HEIGHT + 2, x + width, y + 2)
-                if x >= LEFT and box[2] <= WIDTH and TOP <= y < BOTTOM and not any(_overlap(box, b) for b in taken):
+            # A label that is as near to another dot would seem to be that one's.
+            others = [(each.x - 14, each.y - 6, each.x + 14, each.y + 6) for each in self.dots if each is not dot]
+            for dy, dx in itertools.product((0, -14, 14, -26, 26, 38), (9, -9)):
+                x, y = dot.x + dx, dot.y + dy
+                left, right = sorted((x, x + math.copysign(len(text) * _LETTER_WIDTH, dx)))
+                box = (left, y - _LINE_HEIGHT / 2, right, y + _LINE_HEIGHT / 2)
+                inside = left >= LEFT and right <= WIDTH and TOP / 2 <= y < BOTTOM
+                if inside and not any(_overlap(box, each) for each in (*taken, *others)):
                     dot.label, dot.label_at = text, (round(x, 1), round(y, 1))
                     taken.append(box)
                     break
