@@ -1,4 +1,5 @@
 import logging
+import re
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
@@ -24,6 +25,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
 
 
+_SAYS_COMPLETE = re.compile(rb'^  "complete": true', re.MULTILINE)  # the run's own, and not a result's
 _BY_SUFFIX = {".txt": Format.TEXT, ".md": Format.MARKDOWN} | {f".{each}": each for each in Format}
 
 
@@ -85,7 +87,7 @@ def _refresh_folder(reported: "Reported") -> None:
     folder = reported.sources[0].run.folder
     try:
         # A complete report may be one that the run wrote while we were reading.
-        if reported.report.complete or b'"complete": true' not in (folder.read(REPORT) or b""):
+        if reported.report.complete or not _SAYS_COMPLETE.search(folder.read(REPORT) or b""):
             folder.put(REPORT, reported.report.to_json().encode())
             folder.put(PAGE, to_html(reported))
             write_suite_files(reported.sources[0].run)

@@ -13,6 +13,7 @@ from evaluator.metrics.instructions import instruction_metrics
 from evaluator.records.case import Case
 from evaluator.suites.base import Suite
 from evaluator.suites.rows import read_rows
+from evaluator.suites.values import plain
 
 
 class _InstructionSuite(Suite):
@@ -35,7 +36,12 @@ class _InstructionSuite(Suite):
         return {**source, "rules": self.benchmark.rules_version}
 
     def _read(self, path: Path) -> Iterator[Sample]:
-        return (self.benchmark.sample(row.place, row.values) for row in read_rows(path))
+        for row in read_rows(path):
+            try:
+                values = plain(row.values)
+            except ValueError as error:
+                raise row.error(str(error)) from error
+            yield self.benchmark.sample(row.place, values)
 
     def _download(self) -> list[Sample]:
         try:

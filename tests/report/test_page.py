@@ -93,6 +93,12 @@ def test_a_run_with_no_answer_at_all_still_has_a_page(tmp_path, open_page):
     assert "3 failed" in open_page(tmp_path / "out/report.html").inner_text("#leaderboard")
 
 
+def test_a_partial_runs_page_is_made_again_although_one_of_its_models_is_complete(folder):
+    (folder / "report.html").unlink()
+    assert cli("report", folder).returncode == 3
+    assert len(embedded(folder)["samples"]) == 80
+
+
 def test_merged_runs_get_one_page(folder, tmp_path):
     with StandIn(answer=three_in_four) as server:
         run(job_for(server, tmp_path, 40, seed=7), out=tmp_path / "other")
