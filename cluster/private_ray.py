@@ -17,6 +17,7 @@ SILENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this binds to loopback and seeks no outside address
 }
 REAL_HOME = "EVALUATOR_REAL_HOME"
+_SIDE_PROCESSES = ("start_monitor", "start_log_monitor", "start_api_server")
 _OBJECT_STORE_BYTES = 256 * 2**20
 _LONGEST_TEMP = 20  # Ray's socket paths must fit in about 100 bytes
 
@@ -45,14 +46,15 @@ def private_ray(hidden_variables: Iterable[str]) -> Iterator[None]:
             ray_constants.ENABLE_RAY_CLUSTER = False
             AuthenticationTokenLoader.instance().reset_cache()
             try:
-                ray.init(
-                    address="local",
-                    include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    _temp_dir=home,
-                )
+                with _without_side_processes():
+                    ray.init(
+                        address="local",
+                        include_dashboard=False,
+                        log_to_driver=False,
+                        logging_level=logging.ERROR,
+                        object_store_memory=_OBJECT_STORE_BYTES,
+                        _temp_dir=home,
+                    )
             except BaseException:
                 ray.shutdown()
                 raise
@@ -63,6 +65,21 @@ def private_ray(hidden_variables: Iterable[str]) -> Iterator[None]:
             AuthenticationTokenLoader.instance().reset_cache()
             usual = sys.platform == "linux"
             ray_constants.ENABLE_RAY_CLUSTER = ray_constants.env_bool(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, usual)
+
+
+@contextmanager
+def _without_side_processes() -> Iterator[None]:
+    """The autoscaler, the log relay and the dashboard's head do nothing for us, yet `ray.init` cannot omit them."""
+    from ray._private.node import Node
+
+    skipped = {name: vars(Node)[name] for name in _SIDE_PROCESSES if name in vars(Node)}
+    try:
+        for name in skipped:
+            setattr(Node, name, lambda *_, **__: None)
+        yield
+    finally:
+        for name, method in skipped.items():
+            setattr(Node, name, method)
 
 
 def restore_home() -> None:
