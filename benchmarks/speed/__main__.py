@@ -51,7 +51,7 @@ def small(folder, options):
 
 def latency(folder, options):
     with serving(latency_s=1) as url:
-        rate = race(ours, Work(url, write_cases(folder / "cases.jsonl", 30_000), 1000), 2).steady_rate
+        rate = race(ours, Work(url, write_cases(folder / "cases.jsonl", 50_000), 1000), 2).steady_rate
     print(f"1,000 in flight at 1 s latency: {rate:,.0f} a second, {rate / 1000:.1%} of the ideal")
 
 

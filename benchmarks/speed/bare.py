@@ -8,7 +8,7 @@ from pathlib import Path
 import aiohttp
 import uvloop
 
-from benchmarks.speed.work import MODEL
+from benchmarks.speed.work import MODEL, PROMPT
 
 
 async def score(url, cases, in_flight):
@@ -17,7 +17,8 @@ async def score(url, cases, in_flight):
     async def ask(http):
         for line in cases:
             case = json.loads(line)
-            body = {"model": MODEL, "messages": [{"role": "user", "content": case["question"]}], "max_tokens": 512}
+            messages = [{"role": "user", "content": PROMPT.format(input=case["question"])}]
+            body = {"model": MODEL, "messages": messages, "max_tokens": 512}
             async with http.post(f"{url}/chat/completions", json=body) as response:
                 text = json.loads(await response.read())["choices"][0]["message"]["content"]
             verdicts.append(text.rpartition("#### ")[2] == case["answer"])

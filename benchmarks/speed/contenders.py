@@ -13,7 +13,7 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.speed.server import take_rate
-from benchmarks.speed.work import MODEL, TRUE_SCORE
+from benchmarks.speed.work import MODEL, PROMPT, TRUE_SCORE
 
 EVALUATOR = [sys.executable, "-m", "evaluator"]
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0", "DO_NOT_TRACK": "1"}
@@ -21,10 +21,12 @@ _INSPECT_TASK = """
 from inspect_ai import Task, task
 from inspect_ai.dataset import FieldSpec, json_dataset
 from inspect_ai.scorer import match
+from inspect_ai.solver import generate, prompt_template
 
 @task
 def loaves():
-    return Task(dataset=json_dataset({cases!r}, FieldSpec("question", "answer")), scorer=match(numeric=True))
+    dataset = json_dataset({cases!r}, FieldSpec("question", "answer"))
+    return Task(dataset=dataset, solver=[prompt_template({prompt!r}), generate()], scorer=match(numeric=True))
 """
 
 
@@ -71,7 +73,7 @@ def ours(work, folder, workers):
     job = {
         "endpoints": {"e": endpoint | {"api_key_env": "NO_KEY"}},
         "models": [{"name": MODEL, "endpoint": "e", "params": {"max_tokens": 512}}],
-        "suites": [{"suite": "gsm8k", "path": str(work.cases)}],
+        "suites": [{"suite": "gsm8k", "path": str(work.cases), "prompt": PROMPT}],
     }
     (folder / "job.json").write_text(json.dumps(job))
     flags = ["--out", folder / "out", "--workers", workers, "--metrics-port", 0]
@@ -94,8 +96,8 @@ def lm_eval(work, folder, program):
         "dataset_kwargs": {"data_files": {"test": str(work.cases)}},
         "test_split": "test",
         "output_type": "generate_until",
-        "doc_to_text": "question",
-        "doc_to_target": "answer",
+        "doc_to_text": PROMPT.format(input="{{question}}"),
+        "doc_to_target": "{{answer}}",
         "generation_kwargs": {"until": [], "max_gen_toks": 512},
         "filter_list": [{"name": "last", "filter": answer}],
         "metric_list": [{"metric": "exact_match"}],
@@ -110,7 +112,9 @@ def lm_eval(work, folder, program):
 
 
 def inspect(work, folder, program):
-    (folder / "loaves.py").write_text(_INSPECT_TASK.format(cases=str(work.cases)))
+    (folder / "loaves.py").write_text(
+        _INSPECT_TASK.format(cases=str(work.cases), prompt=PROMPT.format(input="{prompt}"))
+    )
     command = [program, "eval", os.path.relpath(folder / "loaves.py"), "--model", f"openai-api/local/{MODEL}"]
     command += ["--max-connections", work.in_flight, "--max-tokens", 512, "--display", "none"]
     settings = {"LOCAL_BASE_URL": work.url, "LOCAL_API_KEY": "not-a-real-key", "INSPECT_LOG_DIR": str(folder / "out")}

@@ -13,7 +13,7 @@ from evaluator.assets.llama_server import installed_llama_server
 from evaluator.demo.models import cached_demo_model
 from tests.harness import fetch, until
 
-SLOTS, CASES = 4, 120
+SLOTS, CASES, REPLY_TOKENS = 4, 64, 128
 _EVENT = re.compile(r"^(\d+)\.(\d+)\.(\d+)\.(\d+) .*(processing task|stop processing)", re.MULTILINE)
 
 
@@ -25,7 +25,7 @@ def measure(folder, options):
     with ExitStack() as servers:
         job = {
             "endpoints": {"e": {"api": "llamacpp", "urls": [_start(servers, program, model, log) for log in logs]}},
-            "models": [{"name": "m", "endpoint": "e", "params": {"max_tokens": 24}}],
+            "models": [{"name": "m", "endpoint": "e", "params": {"max_tokens": REPLY_TOKENS}}],
             "suites": [{"suite": "gsm8k", "path": str(write_cases(folder / "cases.jsonl", CASES))}],
         }
         (folder / "job.json").write_text(json.dumps(job))

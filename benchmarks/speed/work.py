@@ -5,6 +5,7 @@ import re
 
 TRUE_SCORE = 0.75
 MODEL = "gpt-4o-mini"
+PROMPT = "{input}\n\nWork it out step by step, then give the final number on a last line that starts with ####."
 QUESTION = (
     "A bakery has {n} loaves left over from the morning. In the afternoon it bakes 12 trays with 4 loaves on each, and "
     "it sells 23 loaves to a school and 18 to people who walk in. How many loaves does the bakery have when it closes?"

@@ -16,8 +16,9 @@ from evaluator.limits.replicas import Replica
 from evaluator.records.call import Reply
 from evaluator.worker.messages import Grant, JudgeAsk, Permit, Recall
 
-_STANDBY_COVER_S = 0.05
+_STANDBY_COVER_S, _BUSY_COVER_S = 0.05, 0.2
 _STANDBY_BELOW_LATENCY_S = 0.3
+_BUSY_CALLS_A_SECOND = 50
 _MOST_STANDBYS_A_SLOT = 4
 _SPARE_LEASES = 256
 
@@ -150,11 +151,12 @@ class Dispatcher:
         self.crew.assign(lease, self.crew.least_busy(), cached=cached)
 
     def _short_of_standbys(self, lane: Lane, now: float) -> str | None:
-        """Against a quick server, a slot would idle for much of its time while its next permit is fetched."""
+        """A slot idles while its next permit is fetched, which is felt if calls are short or a worker is very busy."""
         channel = lane.channel
-        if lane.latency_s > _STANDBY_BELOW_LATENCY_S or channel.paced or now < channel.gate.settled_at:
+        busy = channel.open > _BUSY_CALLS_A_SECOND * lane.latency_s * len(self.crew.workers)
+        if not (busy or lane.latency_s < _STANDBY_BELOW_LATENCY_S) or channel.paced or now < channel.gate.settled_at:
             return None
-        each = min(_STANDBY_COVER_S / max(lane.latency_s, 1e-4), _MOST_STANDBYS_A_SLOT)
+        each = min((_BUSY_COVER_S if busy else _STANDBY_COVER_S) / max(lane.latency_s, 1e-4), _MOST_STANDBYS_A_SLOT)
         return next(
             (worker for worker in self.crew.workers if lane.standing_by[worker] < each * lane.running[worker]), None
         )
