@@ -14,7 +14,7 @@ install: $(VENV)/.installed
 
 test: $(VENV)/.installed-test
 	@$(COMPILE)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

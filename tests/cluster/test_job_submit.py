@@ -46,6 +46,7 @@ def submitted(cluster, tmp_path_factory):
     return server, head / "out", log
 
 
+@pytest.mark.alone
 def test_a_submitted_job_gives_the_exact_score(submitted):
     _, out, log = submitted
     report = stored_report(out)
@@ -83,6 +84,7 @@ def test_results_in_the_working_folder_are_warned_of(cluster, tmp_path):
     assert re.search("warning: out lies in the job's working folder, which Ray deletes", log), log
 
 
+@pytest.mark.alone
 def test_a_stopped_job_leaves_a_partial_report_and_resumes(cluster, tmp_path):
     work, out = tmp_path / "work", tmp_path / "out"
     work.mkdir()

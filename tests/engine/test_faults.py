@@ -42,6 +42,7 @@ def test_endless_429s_with_no_retries_make_one_attempt_and_a_run_that_resumes(tm
         assert accuracy(run(job, tmp_path / "out")) == 1
 
 
+@pytest.mark.alone
 def test_a_429_pauses_everyone_and_costs_no_sample_its_attempts(tmp_path):
     with StandIn(answer=three_in_four, fault_rate=1, faults=[429], retry_after=1) as server:
         threading.Timer(2.5, setattr, [server, "fault_rate", 0]).start()
@@ -76,6 +77,7 @@ def test_a_hopeless_endpoint_stops_at_once_and_the_others_finish(tmp_path, setti
     assert remedy in report.stops[0]
 
 
+@pytest.mark.alone
 def test_a_timeout_is_retried_less_often_and_left_unconfirmed(tmp_path):
     with StandIn(latency=math.inf) as server:
         priced = [{"name": "m", "price": {"input": 1, "output": 1}}]
@@ -84,6 +86,7 @@ def test_a_timeout_is_retried_less_often_and_left_unconfirmed(tmp_path):
     assert report.totals.unconfirmed_usd > 0 == report.totals.cost_usd
 
 
+@pytest.mark.alone
 def test_a_faster_replica_takes_more_and_neither_gets_more_than_its_slots(tmp_path):
     with StandIn(api="llamacpp", slots=2, latency=0.02) as fast, StandIn(api="llamacpp", slots=2, latency=0.2) as slow:
         job = job_for(fast, tmp_path, 100, endpoint={"url": None, "urls": [slow.url, fast.url]})
@@ -118,6 +121,7 @@ def test_a_dead_replica_loses_no_sample_and_rejoins(cluster, tmp_path):
     assert "is set aside" in done.stderr
 
 
+@pytest.mark.alone
 def test_a_models_own_concurrency_holds_inside_its_endpoints(tmp_path):
     with StandIn(latency=0.02) as server:
         models = [{"name": "narrow", "limits": {"concurrency": 1}}, "wide"]

@@ -1,0 +1,28 @@
+"""How tests share the machine when pytest-xdist runs two at once."""
+
+import fcntl
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process gets all the users of the Ray cluster, or of a file's fixtures, so that each is made once."""
+    for item in items:
+        group = "cluster" if "cluster" in item.fixturenames else f"{item.path.parent.name}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    """A test marked `alone` waits for the others, and they for it."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        return (yield)
+    folder = Path(item.config.option.basetemp).parent
+    with (folder / "machine.lock").open("w") as machine:
+        with (folder / "queue.lock").open("w") as queue:  # or a run of short tests would keep it waiting
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(machine, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        return (yield)
