@@ -26,6 +26,9 @@ def parse(path: Path, content: bytes) -> Any:
     try:
         if path.suffix.lower() == ".json":
             return json.loads(content, object_pairs_hook=unique_keys) if content.strip() else None
+        # The parser would take many seconds to find that such a file holds too many values.
+        if sum(map(content.count, b"\n,[{")) > MAX_VALUES:
+            raise InputError(f"{path}: a YAML job may hold {MAX_VALUES:,} lines, commas and brackets; split it")
         yaml = YAML(typ="safe", pure=True)
         if (root := yaml.compose(content)) is None:
             return None

@@ -59,6 +59,7 @@ MISTAKES = [
     (f"```yaml\n{job()}```", ":1: not valid YAML: a Markdown fence"),
     (job('name: "a\\u200bb"'), ":6: name: should hold no line break or invisible character"),
     (job("#" * 1_000_000), "may hold 1,000,000 bytes"),
+    (job("name: [" + "1," * 400_000 + "]"), "may hold 200,000 lines, commas and brackets"),
     (job("name: café").encode("cp1252"), ":6: not readable text"),
     (job(model="nmae: m"), ":3: models[0].nmae: unknown key 'nmae'; did you mean 'name'?"),
     (job(model="name: " + "é" * 50), "too long for a folder"),
