@@ -14,6 +14,16 @@ from evaluator.errors import InputError
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _MOST_SHOWN = 3
+_KIND_WITH_KEY = {
+    "bearers": "a benchmark",
+    "endorsement_config": "an evaluation",
+    "mastery_sense": "a claims file",
+    "total_anomalies": "a structure file",
+    "kappa_c_range": "a sweep summary",
+    "run_a_id": "a retest result",
+    "baseline_run_id": "a retest series",
+}
+"""Each key is at the top of one kind of file only."""
 
 
 class Record(BaseModel):
@@ -30,7 +40,19 @@ class InvalidFileError(InputError):
 
 
 def load_json(model: type[ModelT], path: str | Path) -> ModelT:
-    return validated(model, read_json(path), path)
+    return of_its_kind(model, read_json(path), path)
+
+
+def of_its_kind(model: type[ModelT], data: Any, label: str | Path) -> ModelT:
+    """Like `validated`, but another kind of file gets one plain line, not a list of its keys."""
+    try:
+        return validated(model, data, label)
+    except InvalidFileError:
+        marks = [key for key in _KIND_WITH_KEY if isinstance(data, dict) and key in data]
+        if not marks or any(key in model.model_fields for key in marks):
+            raise
+        wanted = next((kind for key, kind in _KIND_WITH_KEY.items() if key in model.model_fields), "another file")
+        raise InvalidFileError(label, [f"looks like {_KIND_WITH_KEY[marks[0]]}; give {wanted} here"]) from None
 
 
 def read_json(path: str | Path) -> Any:

@@ -27,5 +27,6 @@ class DerivedFrame:
         return cls(known, verdicts)
 
     def contains(self, premises: Iterable[str], conclusions: Iterable[str]) -> bool:
-        left, right = frozenset(premises), frozenset(conclusions)
+        """A string is one bearer's id, and not a set of letters."""
+        left, right = (frozenset([side] if isinstance(side, str) else side) for side in (premises, conclusions))
         return bool(left & right) or (bool(left or right) and self.verdicts.get((left, right)) == "good")

@@ -3,12 +3,12 @@
 from enum import StrEnum
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, Discriminator, Field, FiniteFloat, RootModel, Tag
+from pydantic import BaseModel, Field, FiniteFloat
 
 from evaluator.inference.claims import IdentityCriterion
-from evaluator.inference.files import load_json, write_text
+from evaluator.inference.files import load_json, of_its_kind, read_json, write_text
 from evaluator.inference.kappa import as_fraction
 from evaluator.version import __version__
 
@@ -112,16 +112,8 @@ class MultiRetestResult(_File):
         }
 
 
-def _shape(content: object) -> str:
-    return "multi" if isinstance(content, dict) and "pairs" in content else "single"
-
-
-_Either = Annotated[RetestResult, Tag("single")] | Annotated[MultiRetestResult, Tag("multi")]
-
-
-class _EitherFile(RootModel[Annotated[_Either, Discriminator(_shape)]]):
-    pass
-
-
 def load_retest(path: str | Path) -> RetestResult | MultiRetestResult:
-    return load_json(_EitherFile, path).root
+    content = read_json(path)
+    if isinstance(content, dict) and "pairs" in content:
+        return of_its_kind(MultiRetestResult, content, path)
+    return of_its_kind(RetestResult, content, path)

@@ -13,6 +13,7 @@ from evaluator.providers.vendors import VENDORS
 
 _RETRIES = 3
 _OFFLINE = ("mock", "replay")
+_SETTING_OF_KEY = {"urls": "server", "input": "price", "output": "price"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,11 @@ class Subject:
     @property
     def offline(self) -> bool:
         return self.kind in _OFFLINE
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether only the server knows which model it is."""
+        return self.kind == "llamacpp" and not self.model
 
     def job_keys(self) -> dict[str, Any]:
         kind, known = self.kind, [*VENDORS, *_OFFLINE]
@@ -73,7 +79,7 @@ class _Source(JobSource):
     def error(self, place: Place, message: str) -> InputError:
         keys = [step for step in place if isinstance(step, str)]
         names_a_setting = keys and keys[-1] not in ("suites", "models", *self.data["endpoints"])
-        return InputError(f"{keys[-1]}: {message}" if names_a_setting else message)
+        return InputError(f"{_SETTING_OF_KEY.get(keys[-1], keys[-1])}: {message}" if names_a_setting else message)
 
 
 def job_for(benchmark: Path, subject: Subject, runs: Sequence[Run], budget_usd: object = None) -> JobSource:

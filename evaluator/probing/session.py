@@ -21,6 +21,7 @@ from evaluator.errors import InputError, RunError
 from evaluator.home import cache_folder
 from evaluator.inference.benchmark import Benchmark
 from evaluator.inference.evaluation import Evaluation, ModelInfo
+from evaluator.inference.votes import count_samples
 from evaluator.job.source import JobSource
 from evaluator.probing.jobs import Run, Subject, job_for
 from evaluator.probing.run_log import append_log
@@ -65,7 +66,9 @@ class Session:
         self._purpose = purpose
         self.benchmark = Benchmark.load(benchmark)
         self.report: Report | None = None
-        self._runs, self._conduct, self._offline = list(runs), conduct, subject.offline
+        self.written: list[Run] = []
+        """The runs whose evaluation file has been saved."""
+        self.subject, self._runs, self._conduct = subject, list(runs), conduct
         self._source = job_for(benchmark, subject, runs, conduct.budget_usd)
         self._out: str | Path = ""
         self.planned: list[Evaluation] = []
@@ -93,7 +96,7 @@ class Session:
             self._out = conduct.out
             self._note_a_resume("Another --out starts afresh")
             yield
-        elif conduct.resume and not self._offline:
+        elif conduct.resume and not self.subject.offline:
             self._out = kept = cache_folder() / "probes" / self._identity()
             if conduct.fresh:
                 _discard(kept)
@@ -120,9 +123,10 @@ class Session:
             cell = next(cell for cell in stored.manifest.cells if cell.in_job and cell.suite == run.name)
             rows = StoredCell(stored.manifest, cell, stored.tables)
             evaluation = evaluation_of(rows, run_id=run.run_id)
-            evaluation.model = self.planned[place].model
-            if run.output:
-                evaluation.save(run.output)
+            evaluation.model = self.planned[place].model.model_copy()
+            if self.subject.unnamed:  # else a retest could not tell one server's model from another's
+                evaluation.model.model_id = cell.asked.get("weights") or evaluation.model.model_id
+            self._save(run, evaluation)
             if run.log:
                 append_log(run.log, evaluation, self.benchmark, self._suites[place], rows)
             evaluations.append(evaluation)
@@ -143,7 +147,18 @@ class Session:
 
     def require_complete(self) -> None:
         if shortfall := self.shortfall():
-            raise FailedRunError(shortfall + "; the same command asks only for those" * (not self._offline))
+            raise FailedRunError(shortfall + "; the same command asks only for those" * (not self.subject.offline))
+
+    def _save(self, run: Run, evaluation: Evaluation) -> None:
+        """An earlier file may be the only copy of its answers, so a bad key or a wrong model must not cost it."""
+        if run.output is None:
+            return
+        counts = count_samples(evaluation)
+        if counts.failed == counts.samples and run.output.is_file() and run.output.stat().st_size:
+            log.warning("no sample was answered, so %s is left as it was", run.output)
+        else:
+            evaluation.save(run.output)
+            self.written.append(run)
 
     def _launch(self, suites: list[object]) -> StoredRun:
         conduct = self._conduct
@@ -157,9 +172,11 @@ class Session:
         return StoredRun.open(self._out)
 
     def _identity(self) -> str:
-        """Commands that differ in what they ask or where they write never share answers."""
-        job = {key: self._source.data[key] for key in ("endpoints", "suites")}
-        files = [(run.run_id, *(path and str(path.absolute()) for path in (run.output, run.log))) for run in self._runs]
+        """Commands share answers only if they ask the same and write to the same place, however that is spelt."""
+        servers = sorted({url.rstrip("/").removesuffix("/v1") for url in self.subject.servers})
+        suites = [each | {"path": None} for each in self._source.data["suites"]]  # `asked` holds the benchmark's hash
+        job = [servers, self.subject.endpoint, suites]
+        files = [(run.run_id, *(path and str(path.resolve()) for path in (run.output, run.log))) for run in self._runs]
         asked = [each.model_dump(mode="json") for each in self.planned]
         return hashlib.sha256(msgspec.json.encode([job, files, asked, self._purpose], enc_hook=str)).hexdigest()[:24]
 

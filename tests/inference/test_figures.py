@@ -70,6 +70,7 @@ def test_the_frame_holds_overlaps_and_the_last_good_verdict_and_no_closure():
     run = evaluation_of(benchmark, "gbgg")
     frame = DerivedFrame.of(run, benchmark.bearers)
     assert frame.contains(["p2", "p2"], ["c"]) and frame.contains(["p0", "c"], ["c"])
+    assert frame.contains("p2", "c") and not frame.contains("p0", "p2")
     assert not any(frame.contains(*pair) for pair in [(["p0"], ["c"]), (["p2", "p0"], ["c"]), ([], [])])
     with pytest.raises(InputError, match="unknown bearers: p2"):
         DerivedFrame.of(run, ["c", "p0"])

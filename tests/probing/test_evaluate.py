@@ -203,3 +203,50 @@ def test_a_sweep_with_failed_samples_gives_no_verdict(probe, server):
 def test_the_references_other_commands_are_refused_by_name(probe, words):
     done = probe(words)
     assert (done.code, f"`{words.split()[0]}` is not supported" in done.said) == (2, True)
+
+
+def test_a_resume_does_not_depend_on_how_the_command_is_spelt(probe, server, tmp_path):
+    server.answer = lambda _, prompt: Raw(400) if "sun" in prompt else "GOOD"
+    assert probe(f"evaluate b.json --server {server.url} -o e.json").code == 1
+    server.answer = "GOOD"
+    done = probe("evaluate", tmp_path / "b.json", "--server", f"{server.url}/v1/", "-o", f"../{tmp_path.name}/e.json")
+    assert (done.code, len(server.calls)) == (0, 25)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "evaluate b.json -o kept/e.json",
+        "sweep b.json --vary temperature --values 0,1 --out-dir kept",
+        "retest --auto --benchmark b.json --save-etas kept",
+    ],
+)
+def test_a_run_with_no_answer_spares_the_files_of_an_earlier_one(probe, server, words):
+    command = f"{words} --server {server.url} --n-samples 1"
+    assert probe(command).code == 0
+    before = {path: path.read_text() for path in Path("kept").glob("*.json")}
+    server.answer = Raw(400)
+    done = probe(command)
+    assert (done.code, "left as it was" in done.said, "Wrote" in done.out) == (1, True, False)
+    assert before == {path: path.read_text() for path in Path("kept").glob("*.json")}
+
+
+def test_a_sweep_of_a_setting_that_is_not_sent_is_refused(probe, server):
+    done = probe(f"sweep b.json --provider openai --model gpt-5 --server {server.url} --vary temperature --values 0,1")
+    assert (done.code, "is sent no temperature" in done.said, server.calls) == (2, True, [])
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("metrics b.json", "b.json: looks like a benchmark; give an evaluation here"),
+        ("evaluate e.json --dry-run", "e.json: looks like an evaluation; give a benchmark here"),
+        ("retest --auto --benchmark b.json --append-to e.json", "looks like an evaluation; give a retest result here"),
+        ("evaluate b.json -o x.json --server 127.0.0.1", "server: should be an address"),
+        ("evaluate b.json -o x.json --provider mock --price a,b", "price: should be a number"),
+    ],
+)
+def test_a_slip_is_named_in_the_users_terms(probe, write_benchmark, words, said):
+    probe("evaluate b.json --provider mock -o e.json")
+    done = probe(words)
+    assert (done.code, said in done.said) == (2, True)

@@ -133,3 +133,17 @@ def test_the_stop_sign_and_a_retest_run_on_a_real_llama_server(probe, stop_sign,
     samples = [sample for item in Evaluation.load("base.json").items for sample in item.samples]
     assert [bool(each.raw_response) and each.usage.input_tokens > 80 for each in samples] == [True] * 4
     assert read("m.json")["pairs"][0]["retest"]["n_items"] == 4
+
+
+def test_an_unnamed_model_is_recorded_and_compared_by_its_weights(probe, auto, baseline):
+    assert baseline.model.model_id == "stand-in.gguf"
+    assert "differ in" not in probe(auto, "--baseline-from", "base.json").said
+    baseline.model.model_id = "other.gguf"
+    baseline.save("base.json")
+    assert "model_id ('other.gguf' and 'stand-in.gguf')" in probe(auto, "--baseline-from", "base.json").said
+
+
+def test_a_series_goes_on_from_the_folder_that_holds_its_captures(probe, auto):
+    assert probe(f"{auto} --interval-s 0 --interval-s 0 --save-etas etas -o m.json").code == 0
+    assert probe(f"{auto} --append-to m.json --save-etas etas").code == 0
+    assert read("m.json")["pairs"][2]["run_id"] == read("etas/eta-3.json")["id"]

@@ -49,9 +49,9 @@ def evaluate(
     with billed(session):
         evaluations = session.capture(runs)
         for run, evaluation in zip(runs, evaluations, strict=True):
-            print(
-                f"Wrote {run.output}: {len(evaluation.items)} items, samples {samples_line(count_samples(evaluation))}"
-            )
+            if run in session.written:
+                samples = samples_line(count_samples(evaluation))
+                print(f"Wrote {run.output}: {len(evaluation.items)} items, samples {samples}")
         warn_of_samples(runs, evaluations)
         session.require_complete()
 

@@ -68,7 +68,10 @@ def _one_more(
     session = Session(benchmark, flags.subject(), [run], flags.conduct(), purpose=repr(schedule))
     output = schedule.output or schedule.append_to
     check_outputs([output, run.output], [benchmark, source, schedule.claims, flags.replay_from])
-    for warning in check_comparable(baseline, session.planned[0]):
+    planned = session.planned[0].model_copy(deep=True)
+    if session.subject.unnamed:  # its name is compared once the server has given it
+        planned.model.model_id = baseline.model.model_id
+    for warning in check_comparable(baseline, planned):
         log.warning("%s", warning)
     with billed(session):
         capture = _take(session, run, schedule.intervals[0], None)
@@ -90,7 +93,9 @@ def _series(path: Path) -> MultiRetestResult:
 def _baseline(schedule: Schedule, series: MultiRetestResult | None) -> tuple[Path, Evaluation]:
     path = schedule.baseline_from or Path(schedule.append_to or "").with_name("eta-0.json")
     if not (schedule.baseline_from or path.exists()):
-        raise InputError(f"{path}: the series' baseline is not there; name it with --baseline-from")
+        if not (schedule.save_etas and (saved := schedule.save_etas / path.name).exists()):
+            raise InputError(f"{path}: the series' baseline is not there; name it with --baseline-from")
+        path = saved
     baseline = Evaluation.load(path)
     if series and baseline.id != series.baseline_run_id:
         raise InputError(

@@ -43,11 +43,14 @@ def sweep(
         files = out_dir / f"{name}-eta.json", out_dir / f"{name}-run.jsonl"
         runs.append(Run(name, _varied(keys, vary, value), flags.id_of(f"-{vary}={value}"), *files))
     session = Session(benchmark, flags.subject(), runs, flags.conduct())
+    model = session.planned[0].model
+    if vary in getattr(model.params, "not_sent", ()):
+        raise InputError(f"{model.model_id} is sent no {vary}, so every run would be alike; vary another setting")
     check_outputs([target := out_dir / "sweep-summary.json"], [benchmark])
     with billed(session):
         evaluations = session.capture(runs)
         warn_of_samples(runs, evaluations)
-        if session.shortfall():
+        if session.shortfall() and session.written:
             target.unlink(missing_ok=True)  # it would speak for evaluations that have just been replaced
         session.require_complete()
         summary = summarise_sweep(vary, list(map(SweepRun, chosen, evaluations, (str(run.output) for run in runs))))
