@@ -57,7 +57,7 @@ def job_from_flags(flags: Flags, given: Collection[str]) -> JobSource:
         "suites": [suite],
         "seed": flags.seed,
     }
-    if suite.get("grader") == "llm" or flags.judge_model or flags.judge_server:
+    if suite.get("grader") == "llm":
         # A judge on the model's own server must share its limit.
         apart = flags.judge_server and [flags.judge_server] != job["endpoints"]["server"]["urls"]
         if apart:
@@ -67,6 +67,8 @@ def job_from_flags(flags: Flags, given: Collection[str]) -> JobSource:
             "model": flags.judge_model or flags.model,
             "params": {"max_tokens": _JUDGE_MAX_TOKENS},
         }
+    elif flags.judge_model or flags.judge_server:
+        log.warning("--judge-model and --judge-server are ignored, as only the llm grader has a judge")
     return _FlagSource(read_job(job).data, "flags", Path.cwd())
 
 
@@ -83,9 +85,14 @@ def _params(flags: Flags) -> dict[str, Any]:
 
 def _suite(flags: Flags, given: Collection[str]) -> dict[str, Any]:
     if flags.dataset is None:
-        raise InputError(f"there is nothing to run; give a job file, or --dataset with one of: {', '.join(SUITES)}")
+        names = ", ".join(name for name in SUITES if name != "cases")
+        raise InputError(f"there is nothing to run; give a job file, or --dataset with one of: {names}")
     if flags.dataset not in SUITES:
         raise InputError(f"--dataset: unknown suite '{flags.dataset}'; {suggest(flags.dataset, SUITES)}")
+    if flags.dataset == "cases":
+        raise InputError("--dataset: cases needs `metrics`, which no flag sets; write a job file")
+    if flags.dataset == "probe" and flags.n_cases is not None:
+        raise InputError("--n_cases: does not apply to probe; remove it")
     keys = SUITES[flags.dataset].model_fields
     for flag, key in {"--split": "split", "--grader-type": "grader", "--grader-script": "script"}.items():
         if flag in given and key not in keys:

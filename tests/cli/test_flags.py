@@ -97,6 +97,8 @@ def test_the_state_is_written_after_an_interruption(server, tmp_path):
         *((f"{flag} x", f"^{flag}: ") for flag in ("--server", "--judge-server", "--split", "--grader-type")),
         ("--dataset gsm9k", "^--dataset: .* did you mean 'gsm8k'"),
         ("--dataset aime --split train", "^--split: does not apply"),
+        ("--dataset cases", "^--dataset: .* write a job file"),
+        ("--dataset probe --n_cases 2", "^--n_cases: does not apply"),
         ("--data absent.csv", "check --data$"),
         ("--grader-type cli", "name it with --grader-script$"),
         ("--output absent/state.json", "^--output: cannot write"),
@@ -140,3 +142,8 @@ def test_llama_evals_usage_line_works_against_a_real_server(real_server, shared,
     )
     assert result.exit_code == 0 and "/2 correct" in result.stdout, result.output
     assert all(task["response"] and task["correct"] is not None for task in state(tmp_path)["tasks"])
+
+
+def test_a_judge_that_no_grader_uses_is_warned_of(server, caplog):
+    assert invoke(f"run --server {server.url} {GSM8K} --grader-type regex --judge-model j").exit_code == 0
+    assert "--judge-server are ignored" in caplog.text
