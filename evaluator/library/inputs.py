@@ -4,16 +4,21 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+import msgspec
+
 from evaluator.errors import InputError
 from evaluator.metrics.base import Metric
 from evaluator.metrics.define import Definition
-from evaluator.metrics.registry import create_metric
+from evaluator.metrics.registry import METRICS, create_from
 from evaluator.records.case import Case
 from evaluator.suites.columns import Columns
+from evaluator.suites.fields import READERS
 from evaluator.suites.inline import given_row
 
 CaseLike: TypeAlias = Case | Mapping[str, Any]
 MetricLike: TypeAlias = Metric | Definition | str | Mapping[str, Any]
+
+_TEXTS = ("id", "input", "actual_output", "expected_output")
 
 
 def as_cases(given: Iterable[CaseLike]) -> list[Case]:
@@ -22,10 +27,28 @@ def as_cases(given: Iterable[CaseLike]) -> list[Case]:
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise InputError(f"cases should be a list, not {type(given).__name__}; write [case] for one")
     columns = Columns()
-    cases = [each if isinstance(each, Case) else _read(each, n, columns) for n, each in enumerate(given)]
+    cases = [_typed(each, n) if isinstance(each, Case) else _read(each, n, columns) for n, each in enumerate(given)]
     if not cases:
         raise InputError("there are no cases, and so nothing that could pass; give at least one")
     return cases
+
+
+def _typed(case: Case, index: int) -> Case:
+    """A Case checks no types, and a text given for a list of tools would be scored letter by letter."""
+    mended = {}
+    for field, read in READERS.items():
+        if not _fits(field, value := getattr(case, field)):
+            try:
+                mended[field] = read(value)
+            except ValueError as error:
+                raise InputError(f"cases[{index}]: {field!r} {error}") from error
+    return msgspec.structs.replace(case, **mended) if mended else case
+
+
+def _fits(field: str, value: object) -> bool:
+    if isinstance(value, list):
+        return field in ("input", "steps") or (field not in _TEXTS and all(isinstance(each, str) for each in value))
+    return value is None or (field in _TEXTS and isinstance(value, str))
 
 
 def _read(given: object, index: int, columns: Columns) -> Case:
@@ -39,20 +62,10 @@ def as_metrics(given: Iterable[MetricLike] | MetricLike) -> list[Metric]:
     listed = [given] if isinstance(given, str | Mapping) or not isinstance(given, Iterable) else given
     metrics: dict[str, Metric] = {}
     for each in listed:
-        metric = _as_metric(each)
+        metric = each if isinstance(each, Metric) else create_from(METRICS, each)
         if metric.name in metrics:
             raise InputError(f"two metrics are called '{metric.name}'; give one a `name` of its own")
         metrics[metric.name] = metric
     if not metrics:
         raise InputError("there are no metrics, and so nothing that could pass; give at least one")
     return list(metrics.values())
-
-
-def _as_metric(given: MetricLike) -> Metric:
-    if isinstance(given, Metric):
-        return given
-    if isinstance(given, Definition):
-        return given()
-    if callable(given):
-        raise InputError("a plain function is not a metric; make it one with define_metric")
-    return create_metric(given)

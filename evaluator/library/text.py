@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from evaluator.errors import InputError
 from evaluator.library.results import EvalReport, MetricResult
 from evaluator.records.case import Case
 from evaluator.report.figures import money
@@ -31,8 +32,10 @@ def format_report(report: "EvalReport | Report | AssayResult", width: int | None
 
 
 def case_label(case: Case) -> str:
-    text = " ".join(str(case.id or case.input).split())
-    return repr(text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…")
+    """The id alone may be a hash, which is nowhere in the user's file."""
+    text = " ".join(str(case.input).split())
+    shown = repr(text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…")
+    return f"{shown} (id {case.id})" if case.id else shown
 
 
 def shortfall(result: MetricResult) -> str:
@@ -47,8 +50,11 @@ def _format_stored(report: "Report | AssayResult", width: int | None) -> str:
 
     if isinstance(report, model.Report):
         return terminal.format_report(report, width)
+    from evaluator.search.result import AssayResult
     from evaluator.search.summary import format_assay
 
+    if not isinstance(report, AssayResult):
+        raise InputError(f"format_report takes what evaluate, run or assay returned, not {type(report).__name__}")
     return format_assay(report)
 
 

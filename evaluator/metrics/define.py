@@ -2,13 +2,15 @@
 
 import inspect
 import sys
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Literal, overload
+from typing import Any, Literal, Never, overload
 
 import pydantic
 from pydantic.alias_generators import to_snake
+from pydantic_core import ErrorDetails
 
 from evaluator.errors import InputError, suggest
 from evaluator.metrics.base import Ask, JudgeMetric, Metric
@@ -21,6 +23,7 @@ Build = Callable[..., Any]
 Measure = Callable[[Case], Score]
 
 _OPTION_RULES = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+_SHAPE = "the outer function takes only options, and returns the function that scores a case"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +39,19 @@ class Definition:
     version: int
     quick: bool
 
-    def __call__(self, *, name: str | None = None, threshold: float | None = None, **options: Any) -> Metric:
+    def __call__(
+        self, *unnamed: Never, name: str | None = None, threshold: float | None = None, **options: Any
+    ) -> Metric:
+        if unnamed:
+            first = next(iter(inspect.signature(self.build).parameters), "name")
+            raise InputError(f"{self.id}: options are given by name, as in {self.id}({first}=...)")
         if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
             raise InputError(f"{self.id}: `name` should be one line of text")
         if threshold is not None and not (type(threshold) in (int, float) and 0 <= threshold <= 1):
             raise InputError(f"{self.id}: `threshold` should be a number from 0 to 1")
         built = self._built(options)
+        if not (isinstance(built, Metric) or callable(built)):
+            raise InputError(f"{self.id}: gave {built!r:.60}; {_SHAPE}")
         metric = built if isinstance(built, Metric) else _WRAPPERS[self.kind](self, options, built)
         metric.name = name or self.id
         metric.threshold = self.default_threshold if threshold is None else threshold
@@ -58,12 +68,20 @@ class Definition:
                 raise InputError(f"{self.id}: unknown option '{unknown[0]}'; {suggest(unknown[0], known)}")
         try:
             return pydantic.validate_call(config=_OPTION_RULES)(self.build)(**options)
-        except pydantic.ValidationError as invalid:
-            problem = invalid.errors()[0]
-            fault = "is missing; add it" if "missing" in problem["type"] else _plainly(problem["msg"])
-            raise InputError(f"{self.id}: the option '{problem['loc'][0]}' {fault}") from None
-        except ValueError as error:
-            raise InputError(f"{self.id}: {error}") from error
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{self.id}: {self._explain(error)}") from error
+
+    def _explain(self, error: BaseException) -> str:
+        code = getattr(inspect.unwrap(self.build), "__code__", None)
+        lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code is code]
+        if isinstance(error, pydantic.ValidationError) and not lines:
+            return _option_fault(error.errors()[0])
+        if type(error) is ValueError:  # how a metric refuses its options
+            return str(error)
+        place = f"{code.co_filename}:{lines[-1] if lines else code.co_firstlineno}: " if code else ""
+        return f"{place}raised {error!r:.200}; mend it"
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A worker finds it in its module, and so never has to copy that module's clients and locks."""
@@ -82,6 +100,9 @@ def define_metric(build: Build | None = None, **settings: Any) -> Any:
     `build` takes the metric's options and returns the function that scores a case: `measure(case)`, or for
     `kind="judge"`, `async judge(case, ask)`. That gives a score from 0 to 1, `(score, reason)`, a dict or a Score.
     """
+    known = list(inspect.signature(_define).parameters)[1:]
+    if unknown := [key for key in settings if key not in known]:
+        raise InputError(f"define_metric: unknown setting '{unknown[0]}'; {suggest(unknown[0], known)}")
     return (lambda build: _define(build, **settings)) if build is None else _define(build, **settings)
 
 
@@ -96,6 +117,7 @@ def _define(
     version: int = 1,
     quick: bool | None = None,
 ) -> Definition:
+    _check_shape(build)
     fields = tuple(map(to_snake, [requires] if isinstance(requires, str) else requires))
     if unknown := [field for field in fields if field not in Case.__struct_fields__]:
         raise InputError(f"a case has no field '{unknown[0]}'; {suggest(unknown[0], Case.__struct_fields__)}")
@@ -107,6 +129,16 @@ def _define(
     if quick is None:
         quick = build.__module__.startswith("evaluator.")  # a user's may block
     return Definition(build, id or build.__name__, kind, default_threshold, fields, summary, version, quick)
+
+
+def _check_shape(build: Build) -> None:
+    if not callable(build):
+        raise InputError("define_metric takes a function; give its settings by name, as in id=...")
+    if inspect.iscoroutinefunction(build):
+        raise InputError(f"only the inner function may be async; {_SHAPE}")
+    # Such a parameter would silently keep its default.
+    if taken := [name for name in inspect.signature(build).parameters if name in ("name", "threshold")]:
+        raise InputError(f"the option '{taken[0]}' is kept for every metric; rename the parameter")
 
 
 class _Defined(Metric):
@@ -152,8 +184,14 @@ def _as_score(given: Any) -> Score:
     return Score(**given)
 
 
-def _plainly(complaint: str) -> str:
-    return complaint.removeprefix("Value error, ").removeprefix("Input ")
+def _option_fault(problem: ErrorDetails) -> str:
+    option = problem["loc"][0]
+    if "missing" in problem["type"]:
+        return f"the option '{option}' is missing; {_SHAPE if option == 'case' else 'add it'}"
+    if problem["type"] in ("string_type", "list_type") and isinstance(problem["input"], int | float):
+        wanted = "text" if problem["type"] == "string_type" else "a list or text"
+        return f"the option '{option}' has {problem['input']} where it takes {wanted}; put it in quotes"
+    return f"the option '{option}' {problem['msg'].removeprefix('Value error, ').removeprefix('Input ')}"
 
 
 def _attribute(module: str, name: str) -> Any:

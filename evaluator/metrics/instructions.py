@@ -48,7 +48,10 @@ class Checker:
 
 
 class InstructionFollowing(Metric):
-    """Reads `instruction_id_list` and `kwargs` from the case's metadata."""
+    """The share of prompts or of instructions that were followed, by the strict or the loose check.
+
+    Reads `instruction_id_list` and `kwargs` from the case's metadata.
+    """
 
     def __init__(self, name: str, checker: Checker) -> None:
         self.name, self._checker = name, checker

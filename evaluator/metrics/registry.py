@@ -18,6 +18,8 @@ METRICS: dict[str, Definition] = {
 
 def register_metric(definition: Definition) -> Definition:
     """Make it known to `create_metric` and to jobs, in place of any with the same id."""
+    if not isinstance(definition, Definition):
+        raise InputError("register_metric takes what define_metric gives, before it is called with options")
     METRICS[definition.id] = definition
     return definition
 
@@ -33,9 +35,13 @@ def create_metric(config: str | Mapping[str, Any]) -> Metric:
 
 
 def create_from(known: Mapping[str, Definition], config: object) -> Metric:
+    if isinstance(config, Definition):
+        return config()
+    if callable(config):
+        raise InputError("a plain function is not a metric; make it one with define_metric")
     options = {"metric": config} if isinstance(config, str) else config
     if not isinstance(options, Mapping) or "metric" not in options:
         raise InputError("a metric is a name, or a mapping such as {metric: word_limit, limit: 60}")
     if (name := str(options["metric"])) not in known:
         raise InputError(f"unknown metric '{name}'; {suggest(name, known)}")
-    return known[name](**{key: value for key, value in options.items() if key != "metric"})
+    return known[name](**{str(key): value for key, value in options.items() if key != "metric"})

@@ -18,7 +18,7 @@ from evaluator import (
     measure_one_async,
     run,
 )
-from evaluator.metrics import define_metric, exact_match, word_limit
+from evaluator.metrics import define_metric, exact_match, tool_correctness, word_limit
 
 SHORT = {"input": "Greet me.", "actual_output": "Hello there"}
 LIMIT = word_limit(limit=2)
@@ -61,6 +61,23 @@ def test_cases_and_metrics_may_be_given_in_any_form():
     assert (report.passed, list(report.by_metric)) == (3, ["exact_match", "no_leaked_placeholders", "terse"])
 
 
+@pytest.mark.parametrize(
+    ("fields", "metric", "score"),
+    [
+        ({"tools_called": "read", "expected_tools": "dear"}, tool_correctness, 0),
+        ({"tools_called": [{"name": "search"}], "expected_tools": "search"}, tool_correctness, 1),
+        ({"actual_output": "", "expected_output": 0}, exact_match, 0),
+        ({"actual_output": 0, "expected_output": 0}, "number", 1),
+        ({"actual_output": {"a": 1}}, "json_correctness", 1),
+        ({"actual_output": float("nan")}, LIMIT, None),
+    ],
+)
+def test_a_case_object_with_loose_types_is_read_as_a_dict_is(fields, metric, score):
+    result = measure_one(Case(input="q", **fields), metric)
+    assert result == measure_one({"input": "q", **fields}, metric)
+    assert result.score == score
+
+
 def test_a_report_turns_into_json_whatever_a_case_holds():
     report = evaluate([Case(input="q", actual_output="a", metadata={"client": object})], LIMIT)
     assert report.to_dict()["results"][0]["case"]["metadata"] == {"client": "<class 'object'>"}
@@ -75,6 +92,7 @@ def test_a_report_turns_into_json_whatever_a_case_holds():
         ("cases.csv", [LIMIT], "load_cases"),
         ([SHORT, "text"], [LIMIT], r"cases\[1\]: a case is a mapping"),
         ([{"question": "q"}], [LIMIT], r"cases\[0\]: has no `input`"),
+        ([Case(input="q", actual_output=object())], [LIMIT], r"cases\[0\]: 'actual_output' holds"),
         ([SHORT], [LIMIT, LIMIT], "two metrics are called"),
         ([SHORT], ["word_limt"], "did you mean 'word_limit'"),
         ([SHORT], [len], "define_metric"),
@@ -97,8 +115,8 @@ def test_a_paid_metric_that_does_not_run_is_reported_as_skipped(rated, options, 
 
 
 def test_assert_test_gives_every_reason():
-    with pytest.raises(AssertionError, match=r"(?s)'Greet me\.'.*word_limit scored.*share gave an error"):
-        assert_test(SHORT, [word_limit(limit=1), share])
+    with pytest.raises(AssertionError, match=r"(?s)'Greet me\.' \(id 7\).*word_limit scored.*share gave an error"):
+        assert_test(SHORT | {"id": 7}, [word_limit(limit=1), share])
 
 
 def test_assert_test_accepts_a_skip_only_if_allowed_and_something_ran():
@@ -136,5 +154,7 @@ def test_free_metrics_load_no_engine_and_write_nothing(tmp_path, cache):
 
 
 def test_format_report_also_takes_a_runs_report(tmp_path):
-    job = {"suites": [{"name": "own", "cases": [SHORT], "metrics": [LIMIT]}]}
+    job = {"suites": [{"name": "own", "cases": [SHORT], "metrics": [LIMIT, exact_match]}]}
     assert "complete, 1 of 1 samples" in format_report(run(job, tmp_path / "out"))
+    with pytest.raises(InputError, match="not MetricResult"):
+        format_report(measure_one(SHORT, LIMIT))

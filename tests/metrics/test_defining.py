@@ -140,3 +140,23 @@ def test_every_built_in_metric_reaches_a_worker_unchanged(definition):
 def test_the_list_command_shows_each_metric_with_its_kind():
     lines = [" ".join(line.split()) for line in CliRunner().invoke(app, ["list"]).stdout.splitlines()]
     assert {f"{each.id} {each.kind} {each.description}" for each in list_metrics()} <= set(lines)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "complaint"),
+    [
+        (lambda: define_metric(lambda case: 1)(), "outer function takes only options"),
+        (lambda: define_metric(lambda: None)(), "gave None; the outer function"),
+        (lambda: define_metric(asyncio.sleep), "only the inner function may be async"),
+        (lambda: define_metric(lambda: {}["key"])(), r"test_defining.py:\d+: raised KeyError"),
+        (lambda: define_metric(lambda threshold=5: len), "'threshold' is kept for every metric"),
+        (lambda: define_metric(threshold=0.5), "did you mean 'default_threshold'"),
+        (lambda: define_metric("mine"), "takes a function"),
+        (lambda: register_metric(len), "takes what define_metric gives"),
+        (lambda: registry.METRICS["word_limit"](60), r"word_limit\(limit=...\)"),
+        (lambda: create_metric({"metric": "absence", "phrases": [30, "days"]}), "has 30 .* put it in quotes"),
+    ],
+)
+def test_a_mistake_in_defining_or_building_a_metric_is_named_at_once(mistake, complaint):
+    with pytest.raises(InputError, match=complaint):
+        mistake()
