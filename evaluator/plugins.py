@@ -44,5 +44,15 @@ class Plugin:
         if isinstance(error, SyntaxError) and error.filename == self.path:
             return f"{self.path}:{error.lineno}: not valid Python ({error.msg}); mend it"
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.path]
-        remedy = "install it wherever the job runs" if isinstance(error, ImportError) else "mend it"
-        return f"{self.path}{f':{lines[-1]}' if lines else ''}: raised {error!r:.200}; {remedy}"
+        place = f"{self.path}:{lines[-1]}" if lines else self.path
+        if isinstance(error, InputError):
+            return f"{place}: {error}"
+        return f"{place}: raised {error!r:.200}; {self._remedy(error)}"
+
+    def _remedy(self, error: BaseException) -> str:
+        if not isinstance(error, ImportError):
+            return "mend it"
+        beside = Path(self.path).parent / (error.name or "")
+        if error.name and (beside.is_dir() or beside.with_suffix(".py").is_file()):
+            return "a plugin's folder is not searched, so move that code into the plugin or put it on PYTHONPATH"
+        return "install it wherever the job runs"

@@ -1,9 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evaluator.cli.run import FreeOnly, Junit, Workers, parse_workers, run_and_exit
+
+if TYPE_CHECKING:
+    from evaluator.job.source import JobSource
+    from evaluator.report.stored import StoredRun
 
 
 def rescore(
@@ -27,9 +31,25 @@ def rescore(
     from evaluator.job.source import read_job
     from evaluator.report.stored import StoredRun
 
-    manifest = StoredRun.open(folder).manifest
+    run = StoredRun.open(folder)
     added = [parse(Path("--metric"), spec.encode()) for spec in metric or []]
-    source = with_metrics(read_job(job) if job else job_of(manifest), added, suite)
+    source = with_metrics(read_job(job) if job else job_of(run.manifest), added, suite)
+    _drop_own_baseline(source, run)
     if free_only:
         source.data["free_only"] = True
     run_and_exit(source, folder, Options(parse_workers(workers), True, rescore=True, junit=junit))
+
+
+def _drop_own_baseline(source: "JobSource", run: "StoredRun") -> None:
+    """A changed metric is refused until the baseline is rescored, so the gate must not stand in the way of that."""
+    from evaluator.job.schema import Job
+    from evaluator.report.gates import is_folder_of
+
+    kept = []
+    for gate in source.validate(Job, source.data).gates:
+        named = gate.baseline
+        if not (named and is_folder_of(run, named if "://" in named else str(source.path(named)))):
+            kept.append(gate.model_dump())
+        elif (gate.at_least, gate.max_errors) != (None, None):
+            kept.append(gate.model_dump(exclude={"baseline"}))
+    source.data["gates"] = kept

@@ -1,8 +1,10 @@
 """Holds each result against the job's gates."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from evaluator.errors import InputError
+from evaluator.records.location import public_location
 from evaluator.report.figures import percent, points
 from evaluator.report.model import GateResult, MetricSummary, Result
 from evaluator.report.stored import StoredRun, compare_shared, shared_cases
@@ -25,8 +27,15 @@ def baseline_cell(baseline: StoredRun, check: Check, config: str) -> Cell:
         lacking = f"{check.metric} for {check.model} on {check.suite}"
         raise InputError(f"{baseline.folder.label}: holds no {lacking}; name another baseline, or narrow the gate")
     if cell.metrics[check.metric].partition("-")[0] != config.partition("-")[0]:
-        raise InputError(f"{baseline.folder.label}: its {check.metric} has other settings; `evaluator rescore` it")
+        remedy = "`evaluator rescore` it, with this job as --job"
+        raise InputError(f"{baseline.folder.label}: its {check.metric} has other settings; {remedy}")
     return cell
+
+
+def is_folder_of(run: StoredRun, location: str) -> bool:
+    if run.folder.local and "://" not in location:
+        return run.folder.local.resolve() == Path(location).resolve()
+    return run.folder.label.rstrip("/") == public_location(location).rstrip("/")
 
 
 def _verdicts(run: StoredRun, check: Check, result: Result) -> Iterator[GateResult]:
@@ -74,6 +83,8 @@ def _gap(check: Check, metric: MetricSummary) -> tuple[bool | None, str] | None:
 def _against_baseline(run: StoredRun, check: Check) -> tuple[bool | None, str]:
     cell = run.cell(check.model, check.suite)
     assert cell and check.baseline
+    if is_folder_of(run, check.baseline):
+        return True, "this run is the baseline, so nothing was compared"
     try:
         baseline = StoredRun.open(check.baseline)
         before = baseline.case_scores(baseline_cell(baseline, check, cell.metrics[check.metric]), check.metric)

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from evaluator import format_report, run
-from tests.harness import rows, serving, stored_report
+from evaluator import InputError, format_report, run
+from tests.harness import cli, rows, save, serving, stored_report
 from tests.standin import Say, StandIn
 
 PRICE = {"input": 1, "output": 1}
@@ -44,6 +44,28 @@ def test_the_plugin_in_the_docs_runs(tmp_path):
     with StandIn(answer="Yes.") as server:
         report = run(job(server.api, server.url, cases, metrics, plugins=[str(tmp_path / "mine.py")]), tmp_path / "a")
     assert [(each.value, each.codes) for each in report.results[0].metrics.values()] == [(0, {"FM-1.3": 1}), (1, {})]
+
+
+def test_a_plugin_that_imports_its_neighbour_is_told_why_it_cannot(tmp_path):
+    (tmp_path / "neighbour.py").touch()
+    (tmp_path / "mine.py").write_text("import neighbour")
+    with pytest.raises(InputError, match="PYTHONPATH"):
+        run({"plugins": [str(tmp_path / "mine.py")], "suites": [{}]}, tmp_path / "a")
+
+
+def test_a_baseline_can_be_rescored_with_the_job_whose_gate_names_it(tmp_path):
+    metric = {"metric": "word_limit", "limit": 1}
+    gated = {"suites": [{"cases": [{"input": "q", "actual_output": "two words"}], "metrics": [metric]}]}
+    run(gated, tmp_path / "main")
+    gated["gates"] = [{"baseline": "main"}, {"baseline": "main", "at_least": 0.5}]
+    assert "nothing was compared" in run(save(gated, tmp_path), tmp_path / "main").gates[0].reason
+    metric["limit"] = 2
+    file = save(gated, tmp_path)
+    with pytest.raises(InputError, match="has other settings"):
+        run(file, tmp_path / "new")
+    assert cli("rescore", tmp_path / "main", "--job", file).returncode == 0
+    assert [(gate["rule"], gate["value"]) for gate in stored_report(tmp_path / "main")["gates"]] == [("at_least", 1)]
+    assert run(file, tmp_path / "new").exit_code == 0
 
 
 def test_a_real_judge_is_weighted_by_logprobs_and_a_second_run_is_free(larger_model, tmp_path):
