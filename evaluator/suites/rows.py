@@ -21,6 +21,7 @@ from evaluator.suites.values import JSON, MAX_DEPTH
 MAX_JSON_LIST_BYTES = 256_000_000
 
 _JSON, _DELIMITED, _PARQUET = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv"), ".parquet"
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _GROUPED_OR_DECIMAL = re.compile(r"\D*\d{1,3}[.,]\d{3}\D*")
 _ITEM_START = re.compile(r"[^\s,]")
 _skip_value = json.JSONDecoder().raw_decode
@@ -85,6 +86,8 @@ def read_rows(path: Path, is_header: HeaderTest | None = None) -> Iterator[Row]:
         elif ending == _PARQUET:
             yield from _parquet_rows(path)
         else:
+            if ending in _WORKBOOKS:
+                raise InputError(f"{path}: a workbook cannot be read; save the sheet as 'CSV UTF-8'")
             remedy = suggest(ending, [*_JSON, *_DELIMITED, _PARQUET])
             raise InputError(f"{path}: cannot tell the format from the name; {remedy}")
     except UnicodeDecodeError as error:
@@ -126,6 +129,10 @@ def _holds_a_list(path: Path) -> bool:
 
 def _jsonl_rows(path: Path) -> Iterator[Row]:
     for number, line in enumerate(lines_of(path), 1):
+        if number == 1 and line.strip() == "{":
+            raise InputError(
+                f"{path}:1: an object spans lines; write one case a line, or make the file a list of cases"
+            )
         if line.strip():
             yield _object_row(f"{path}:{number}", _decode(line.rstrip(), path, number))
 
