@@ -137,6 +137,9 @@ def _metric(source: JobSource, section: Assay, planned: SuitePlan) -> str:
     scorer = _pick(source, "metric", section.metric or next(iter(scorers)), scorers)
     if scorer.metric.kind == "judge" and scorer.judge_params is None:
         raise source.error(("assay", "metric"), f"{scorer.metric.name} has no judge; give it one, or name another")
+    if lacking := [each for each in scorer.metric.requires if each in planned.spool.outline.lacking]:
+        cause = f"{scorer.metric.name} can score nothing, as no case has {lacking[0]}"
+        raise source.error(("assay", "metric"), f"{cause}; name its column with `columns`")
     return scorer.metric.name
 
 

@@ -204,3 +204,11 @@ def test_it_completes_against_a_real_llama_server(small_model, tmp_path):
     assert result.complete, result.reason
     assert len(result.candidates) == 2
     assert all(row["output_tokens"] for row in rows(tmp_path / "out", "samples"))
+
+
+def test_a_metric_that_can_score_no_case_is_refused_before_any_call(tmp_path):
+    cases = [{"input": f"q{n}", "answer": "42"} for n in range(20)]
+    job = {"models": [{"name": "m", "endpoint": "mock"}], "suites": [{"cases": cases, "metrics": ["number"]}]}
+    with pytest.raises(InputError, match="no case has expected_output"):
+        assay(job, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
