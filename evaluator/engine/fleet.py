@@ -102,6 +102,10 @@ class _Service:
     slots: int
     replicas: int
 
+    @property
+    def name(self) -> str:
+        return self.lanes[0].model.spec.name
+
 
 class Fleet:
     def __init__(self, plan: Plan, lanes: list[Lane], host: Host) -> None:
@@ -138,26 +142,34 @@ class Fleet:
                 await lane.needs_no_server.wait()
 
         async with self._turn:
-            replicas = asyncio.gather(*(self._keep_replica(service) for _ in range(service.replicas)))
+            replicas = asyncio.gather(*(self._keep_replica(service, n) for n in range(service.replicas)))
             done = asyncio.ensure_future(until_done())
             try:
                 endings: list[asyncio.Future[Any]] = [replicas, done]
                 await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
                 if replicas.done():
-                    dispatcher.stop(service.lanes, f"{service.lanes[0].model.spec.name}: {replicas.result()[0]}")
+                    dispatcher.stop(service.lanes, f"{service.name}: {replicas.result()[0]}")
+                else:
+                    service.lanes[0].channel.gate.replicas.dead.clear()  # none is needed any more
             finally:
                 done.cancel()
                 replicas.cancel()
                 await asyncio.gather(replicas, return_exceptions=True)
 
-    async def _keep_replica(self, service: _Service) -> str:
+    async def _keep_replica(self, service: _Service, number: int) -> str:
+        why = await self._restart_replica(service, number)
+        if service.replicas > 1:  # the model's own stop is announced only when the last one is given up
+            log.warning("one of the %d replicas of %s is given up: %s", service.replicas, service.name, why)
+        return why
+
+    async def _restart_replica(self, service: _Service, number: int) -> str:
         """Restart it whenever it dies. Return why, once that no longer gets any work done."""
-        name, fruitless = service.lanes[0].model.spec.name, 0
+        fruitless = 0
         while True:
             done_before = _answered(service)
             handle = self._host.spawn(ManagedServer, service.needs)
             try:
-                why = await self._run_replica(service, handle)
+                why = await self._run_replica(service, number, handle)
             except InputError as error:
                 return str(error)
             except LostError as error:
@@ -167,9 +179,9 @@ class Fleet:
             fruitless = 0 if _answered(service) > done_before else fruitless + 1
             if fruitless == _MOST_FRUITLESS_STARTS:
                 return f"llama-server keeps dying ({why}); check the memory and `server`"
-            log.warning("the llama-server for %s died (%s); starting another", name, why)
+            log.warning("the llama-server for %s died (%s); starting another", service.name, why)
 
-    async def _run_replica(self, service: _Service, handle: Handle) -> str:
+    async def _run_replica(self, service: _Service, number: int, handle: Handle) -> str:
         model, gate = service.lanes[0].model, service.lanes[0].channel.gate
         url = await handle.call("start", service.launch)
         log.info("llama-server is serving %s at %s", model.spec.name, url)
@@ -179,10 +191,13 @@ class Fleet:
                     lane.model.facts = {url: facts}
         replica = Replica(url, service.slots)
         gate.replicas.all.append(replica)
+        gate.replicas.dead.pop(number, None)
         gate.unsettle(time.monotonic())
         try:
             return str(await handle.call("until_exit"))
         finally:
+            if not (task := asyncio.current_task()) or not task.cancelling():  # or else it is we who stop it
+                gate.replicas.dead[number] = url
             gate.replicas.all.remove(replica)
 
 

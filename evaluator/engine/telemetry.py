@@ -231,13 +231,15 @@ def _limits(lanes: list[Lane]) -> Iterator[Metric]:
     waited = CounterMetricFamily(
         "evaluator_permit_wait_seconds", "Time with work held back, by limit.", labels=[*_BY_MODEL, "limit"]
     )
-    up = GaugeMetricFamily("evaluator_replica_up", "0 while a replica is set aside.", labels=["endpoint", "url"])
+    up = GaugeMetricFamily("evaluator_replica_up", "0 while set aside or dead.", labels=["endpoint", "url"])
     replicas = {}
     for lane in lanes:
         flying.add_metric(_names(lane), sum(list(lane.running.values())))
         allowed.add_metric(_names(lane), lane.channel.concurrency.limit)
         for limit in _LIMITS:
             waited.add_metric([*_names(lane), limit], lane.tally.waited_s.get(limit, 0))
+        for url in list(lane.channel.gate.replicas.dead.values()):
+            replicas[lane.model.endpoint.name, public_location(url)] = False
         for replica in list(lane.channel.gate.replicas.all):
             replicas[lane.model.endpoint.name, public_location(replica.url)] = replica.down_since is None
     for names, healthy in replicas.items():

@@ -23,6 +23,8 @@ class Replicas:
 
     def __init__(self) -> None:
         self.all: list[Replica] = []
+        self.dead: dict[int, str] = {}
+        """The last address of each managed replica that has died, until another starts in its place."""
 
     def choose(self, now: float) -> Replica | None:
         best, best_load = None, float("inf")

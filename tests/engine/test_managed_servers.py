@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from evaluator import InputError, run
+from evaluator.assets.llama_server import find_llama_server
 from tests.harness import alive, fetch, metric_total, rows, running, stored_report, sums, until
 from tests.ray_cluster import free_port
 
@@ -76,3 +77,24 @@ def test_a_server_that_cannot_start_stops_its_model_with_the_cause(small_model, 
     assert [result.samples for result in report.results] == [0, 2]
     assert report.exit_code == 3
     assert "--no-such-flag" in report.stops[0]
+
+
+def test_a_dead_server_reads_0_until_another_takes_its_place(small_model, tmp_path):
+    gate, binary = tmp_path / "go", tmp_path / "held-back"
+    binary.write_text(f'#!/bin/sh\nuntil [ -e {gate} ]; do sleep 0.1; done\nexec {find_llama_server(None)} "$@"\n')
+    binary.chmod(0o755)
+    gate.touch()
+    job, port = managed_job(tmp_path, 500, small_model), free_port()
+    job["models"][0]["server"] = SERVER | {"binary": str(binary)}
+
+    def health():
+        return re.findall(r"^evaluator_replica_up.* (\d)", fetch(f"http://127.0.0.1:{port}/metrics"), re.MULTILINE)
+
+    with running(job, tmp_path, "--workers", 0, "--metrics-port", port) as driver:
+        until(lambda: health() == ["1"])
+        gate.unlink()
+        llama_servers(driver)[0].kill()
+        until(lambda: "starting another" in (tmp_path / "log").read_text())
+        assert health() == ["0"]
+        gate.touch()
+        until(lambda: health() == ["1"])
