@@ -1,5 +1,6 @@
 """Makes what a server sent fit to store and print."""
 
+import re
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
@@ -9,19 +10,22 @@ from evaluator.records.call import Failure, Reply, ToolCall
 _MASK = "[redacted]"
 _MAX_MESSAGE = 300
 _SHORTEST_REAL_SECRET = 8
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,14}")
+_WORD_START, _WORD_END = r"(?:(?<![^\W_])|(?<=%[0-9A-Fa-f]{2}))", r"(?![^\W_])"
 
 
 class Scrubber:
     """Strikes secrets and repairs Unicode.
 
-    A placeholder key such as `none` or `1234` is struck from error messages only: in an answer it is a coincidence,
-    and striking it would change the score.
+    A placeholder key such as `1234` or `anything`, or a header's plain word, is struck from error messages only, and
+    only where it stands alone. In an answer it is a coincidence, and striking it would change the score.
     """
 
     def __init__(self, secrets: Iterable[str]) -> None:
         stripped = {secret.strip() for secret in secrets} - {""}
-        self._secrets = _spellings(stripped)
-        self._real_secrets = _spellings(secret for secret in stripped if len(secret) >= _SHORTEST_REAL_SECRET)
+        words = {each for each in stripped if len(each) < _SHORTEST_REAL_SECRET or _PLAIN_WORD.fullmatch(each)}
+        self._real_secrets = _spellings(stripped - words)
+        self._placeholders = "|".join(map(re.escape, _spellings(words)))
 
     def text(self, text: str) -> str:
         for secret in self._real_secrets:
@@ -47,8 +51,10 @@ class Scrubber:
     def failure(self, failure: Failure) -> Failure:
         """Also bring the message to its final form: one short line that starts with the status."""
         message = failure.message
-        for secret in self._secrets:  # before shortening, which could leave half of one
+        for secret in self._real_secrets:  # before shortening, which could leave half of one
             message = message.replace(secret, _MASK)
+        if self._placeholders:
+            message = re.sub(f"{_WORD_START}(?:{self._placeholders}){_WORD_END}", _MASK, message)
         printable = "".join(char if char.isprintable() else " " for char in message[: 8 * _MAX_MESSAGE])
         message = " ".join(printable.split())
         if failure.http_status:

@@ -167,8 +167,14 @@ def test_a_key_is_struck_even_if_it_is_escaped_or_would_be_cut_in_half(wire, ech
     assert "sk-" not in wire.speak("openai", secrets=[KEY]).ask(Raw(400, echo)).message
 
 
-def test_a_placeholder_key_does_not_change_an_answer(wire):
-    assert wire.speak("openai", key="1234").ask("#### 1234").text == "#### 1234"
+@pytest.mark.parametrize("word", ["1234", "anything", "Research"])
+def test_a_placeholder_key_or_a_headers_plain_word_does_not_change_an_answer(wire, word):
+    assert wire.speak("openai", secrets=[word]).ask(f"#### {word}").text == f"#### {word}"
+
+
+def test_a_short_secret_is_struck_from_an_error_only_where_it_stands_alone(wire):
+    failure = wire.speak("openai", secrets=["ml"]).ask(Raw(400, "no html for team=ml or team%3Dml"))
+    assert failure.message == "HTTP 400: no html for team=[redacted] or team%3D[redacted]"
 
 
 def test_an_error_message_is_one_short_printable_line(wire):
