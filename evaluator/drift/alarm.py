@@ -24,8 +24,8 @@ class Attempts:
         return sum(self.scores) / len(self.scores)
 
     @property
-    def mostly_passes(self) -> bool:
-        return 2 * self.passes > len(self.scores)
+    def pass_share(self) -> float:
+        return self.passes / len(self.scores)
 
 
 ByCase = Mapping[str, Attempts]
@@ -35,7 +35,7 @@ def measure_change(before: ByCase, after: ByCase) -> Change | None:
     if not (pairs := [(before[case], attempts) for case, attempts in after.items() if case in before]):
         return None
     old, new, weights = np.array([(then.mean, now.mean, now.weight) for then, now in pairs]).T
-    passed, passes = np.array([(then.mostly_passes, now.mostly_passes) for then, now in pairs]).T
+    passed, passes = np.array([(then.pass_share, now.pass_share) for then, now in pairs]).T
     paired = compare_paired(old, new, weights, symmetric=all(len(a.scores) == len(b.scores) for a, b in pairs))
     return Change(
         cases=paired.cases,
@@ -45,8 +45,9 @@ def measure_change(before: ByCase, after: ByCase) -> Change | None:
         ci_low=paired.ci_low,
         ci_high=paired.ci_high,
         p_value=paired.p_value,
-        to_pass=int((passes & ~passed).sum()),
-        to_fail=int((passed & ~passes).sum()),
+        # A case that passes half the time is on neither side, or an even baseline would seem to improve.
+        to_pass=int(((passed < 0.5) & (passes > 0.5)).sum()),
+        to_fail=int(((passed > 0.5) & (passes < 0.5)).sum()),
         kappa=cohens_kappa(passed, passes),
     )
 

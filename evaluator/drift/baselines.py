@@ -1,10 +1,14 @@
 """Which captures may be a baseline, and moving one on purpose."""
 
+import logging
+
 from evaluator.drift.series import Baseline, Finding, holding, read_series, write_series
 from evaluator.errors import InputError, suggest
 from evaluator.store.folder import Folder
 
 _MOST_UNANSWERED = 0.1
+
+log = logging.getLogger("evaluator")
 
 
 def can_be_baseline(finding: Finding) -> bool:
@@ -27,9 +31,13 @@ def move_baselines(folder: Folder, numbers: list[int], model: str | None, suite:
                 number: done[number].finding(baseline.model, baseline.suite) for number in sorted({*numbers} or done)
             }
             fit = [number for number, finding in found.items() if finding and can_be_baseline(finding)]
-            if fit and model in (None, baseline.model) and suite in (None, baseline.suite):
+            if model not in (None, baseline.model) or suite not in (None, baseline.suite):
+                continue
+            if fit:
                 baseline.captures = fit if numbers else fit[-1:]
                 moved.append(baseline)
+            elif any(found.values()):
+                log.warning("%s on %s keeps its baseline, as too many samples failed", baseline.model, baseline.suite)
         if not moved:
             raise InputError(f"{folder.label}: too many samples failed in those captures for a baseline; name others")
         write_series(folder, series)

@@ -33,19 +33,25 @@ def format_capture(series: Series, capture: Capture) -> str:
 def format_history(series: Series) -> str:
     done = [capture for capture in series.captures if capture.state == "done"]
     lines = [
-        f"{series.name or 'The series'}: {len(done):,} captures"
+        f"{series.name or 'The series'}: {len(done):,} capture{'s' * (len(done) != 1)}"
         + (f"; the last, {summary_of(done[-1])}" if done else "")
     ]
     for baseline in series.baselines:
         found = series.history(baseline)
         lines += ["", f"{baseline.model} on {baseline.suite}; the baseline is now {_numbers(baseline.captures)}"]
-        lines += [*table(*history_table(found)), *(f"  {note}" for note in notes_by_capture(found))]
+        lines += [*_history_lines(found), *(f"  {note}" for note in notes_by_capture(found))]
     others = [
         f"Capture {c.number} is {c.state}" + "".join(f": {n}" for n in c.notes)
         for c in series.captures
         if c not in done
     ]
     return "\n".join(map(printable, lines + [""] * bool(others) + others))
+
+
+def _history_lines(found: list[tuple[Capture, Finding]]) -> list[str]:
+    """The dates stand for `Since`. An empty first column keeps a narrow terminal from making headings of numbers."""
+    header, rows, text_columns = history_table(found)
+    return table(["", *header[:-1]], [["", *row[:-1]] for row in rows], text_columns + 1)
 
 
 def history_table(found: list[tuple[Capture, Finding]]) -> Table:

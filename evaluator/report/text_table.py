@@ -36,7 +36,7 @@ def table(header: list[str], rows: list[list[str]], text_columns: int, width: in
     lines: list[str] = []
     for columns in _column_groups(widths, text_columns, width):
         lines += ["", *(_GAP + line(cells, columns) for cells in grid[:2])]
-        heading = None
+        heading = ""
         for cells in grid[2:]:
             if cells[0] != heading:
                 heading = cells[0]

@@ -11,11 +11,12 @@ _MOST_ANSWERS_A_SIDE = 12
 _TILTS = np.geomspace(1e-3, 30, 200)[:, None]
 
 
-def cohens_kappa(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float | None:
-    """None where chance alone would give full agreement."""
+def cohens_kappa(first: NDArray[np.float64], second: NDArray[np.float64]) -> float | None:
+    """Between one attempt of each round, given each case's share of passes. None where chance alone agrees fully."""
     a, b = float(first.mean()), float(second.mean())
     by_chance = a * b + (1 - a) * (1 - b)
-    return None if by_chance == 1 else (float((first == second).mean()) - by_chance) / (1 - by_chance)
+    agreeing = float((first * second + (1 - first) * (1 - second)).mean())
+    return None if by_chance == 1 else (agreeing - by_chance) / (1 - by_chance)
 
 
 def churn_p_value(cases: Iterable[tuple[Sequence[Hashable], Sequence[Hashable]]]) -> float | None:

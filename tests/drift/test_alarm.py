@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from evaluator.drift.alarm import Attempts, measure_change
 from evaluator.stats.agreement import churn_p_value, cohens_kappa
 from tests.drift_simulation import alarms, dropped, unchanged
 
@@ -42,6 +43,17 @@ def test_the_churn_p_value_is_never_below_the_exact_one():
 
 
 def test_kappa_matches_a_worked_table():
-    first, second = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [20, 5, 10, 15], axis=1).astype(bool)
+    first, second = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [20, 5, 10, 15], axis=1).astype(float)
     assert cohens_kappa(first, second) == pytest.approx(0.4)
-    assert cohens_kappa(np.ones(5, bool), np.ones(5, bool)) is None
+    assert cohens_kappa(np.ones(5), np.ones(5)) is None
+
+
+def test_a_baseline_of_two_captures_tilts_neither_the_flips_nor_kappa():
+    def cases(*attempts):
+        return {str(n): Attempts(scores=each, passes=sum(each)) for n, each in enumerate(attempts)}
+
+    first, second, now = [1, 0, 1, 0, 1, 0], [0, 1, 1, 0, 1, 0], cases([1], [0], [1], [0], [0], [1])
+    change = measure_change(cases(*zip(first, second, strict=True)), now)
+    assert (change.difference, change.to_pass, change.to_fail) == (0, 1, 1)
+    kappas = [measure_change(cases(*zip(each, strict=True)), now).kappa for each in (first, second)]
+    assert change.kappa == pytest.approx(np.mean(kappas))
