@@ -62,9 +62,13 @@ def compare(first: Side, second: Side, metric: str | None) -> Contrasts:
     """On each suite's headline metric, unless one is named."""
     tests, tables = [], []
     warnings: list[str] = []
-    for a, b in _pairs(first, second):
+    pairs = _pairs(first, second)
+    if metric and metric not in (known := {name for a, b in pairs for name in a.metrics if name in b.metrics}):
+        raise InputError(f"the two have no metric '{metric}' in common" + f"; {suggest(metric, known)}" * bool(known))
+    for a, b in pairs:
         common = [name for name in a.metrics if name in b.metrics and metric in (None, name)]
         if not common:
+            warnings += [f"{a.suite} is left out, as the two have no metric of it in common"] * (metric is None)
             continue
         warnings += _differences(a, b, common[0])
         left, right = first.run.case_scores(a, common[0]), second.run.case_scores(b, common[0])
@@ -72,9 +76,9 @@ def compare(first: Side, second: Side, metric: str | None) -> Contrasts:
             tests.append((a.suite, common[0], a.model, b.model, paired))
             tables.append((a, shared, left.num_rows + right.num_rows - 2 * shared.num_rows))
         else:
-            warnings.append(f"{a.model} and {b.model} have no scored case of {a.suite} in common")
+            warnings.append(f"{_models(a.model, b.model)} on {a.suite}: no case is scored on both sides")
     if not tests:
-        raise InputError(f"the two share no scored case of {metric or 'any metric'}; check the names of their suites")
+        raise InputError(f"there is nothing to compare ({warnings[-1]}); see `evaluator report` on each")
     results = [
         Contrast(comparison, _mean(shared, "first"), _mean(shared, "second"), left_out, _flips(first.run, cell, shared))
         for comparison, (cell, shared, left_out) in zip(corrected(tests), tables, strict=True)
@@ -95,11 +99,12 @@ def format_contrasts(contrasts: Contrasts, most_flips: int) -> str:
         left_out = f"; {each.left_out:,} cases that only one has are left out" * bool(each.left_out)
         lines += [
             "",
-            f"{_models(found)} on {found.suite}: {moved}{left_out}",
+            f"{_models(found.first, found.second)} on {found.suite}: {moved}{left_out}",
         ]
         for direction in ([f for f in each.flips if f.second < f.first], [f for f in each.flips if f.second > f.first]):
             lines += [f"  {f.case_id}  {f.first:.2g} -> {f.second:.2g}  {f.input}" for f in direction[:most_flips]]
-            lines += [f"  and {len(direction) - most_flips:,} more; --flips shows them"] * (len(direction) > most_flips)
+            if len(direction) > most_flips > 0:
+                lines.append(f"  and {len(direction) - most_flips:,} more; --flips shows them")
     return "\n".join(map(printable, lines + [f"Warning: {warning}" for warning in contrasts.warnings]))
 
 
@@ -114,9 +119,9 @@ def _pairs(first: Side, second: Side) -> list[tuple[Cell, Cell]]:
 
 
 def _differences(a: Cell, b: Cell, metric: str) -> Iterator[str]:
-    for key in ("data", "prompt", "system"):
+    for key, what in (("data", "data"), ("prompt", "prompt"), ("system", "system prompt")):
         if a.asked.get(key) != b.asked.get(key):
-            yield f"{a.suite}: the two differ in their {key}"
+            yield f"{a.suite}: the two differ in their {what}"
     if a.metrics[metric] != b.metrics[metric]:
         yield f"{a.suite}: {metric} has other settings or another judge on each side; rescore one"
 
@@ -136,8 +141,8 @@ def _flips(run: StoredRun, cell: Cell, shared: pa.Table) -> list[Flip]:
     return sorted(flips, key=lambda flip: flip.second - flip.first)
 
 
-def _models(found: Comparison) -> str:
-    return found.first if found.first == found.second else f"{found.first}, {found.second}"
+def _models(first: str, second: str) -> str:
+    return first if first == second else f"{first}, {second}"
 
 
 def _row(contrast: Contrast) -> list[str]:
@@ -145,4 +150,4 @@ def _row(contrast: Contrast) -> list[str]:
     verdict = ("B is better" if found.difference > 0 else "B is worse") if found.significant else "no clear gap"
     scores = [percent(contrast.first_value), percent(contrast.second_value), points(found.difference)]
     test = [f"{points(found.ci_low)} to {points(found.ci_high)}", f"{found.p_adjusted:.2g}", verdict]
-    return [_models(found), found.suite, found.metric, f"{found.cases:,}", *scores, *test]
+    return [_models(found.first, found.second), found.suite, found.metric, f"{found.cases:,}", *scores, *test]

@@ -85,7 +85,11 @@ class Folder:
 
 def require_writable(path: Path) -> None:
     """For a file that is written when a run ends, which is too late to learn that it cannot be."""
+    if len(path.parts) > 1 and path.parts[0].endswith(":"):  # Path has made s3://bucket into s3:/bucket
+        raise InputError(f"this file cannot go to {path.parts[0]}//; name a local one, and copy it")
     try:
+        if path.name in ("manifest.json", "series.json") and path.exists() and path.with_name(".lock").exists():
+            raise InputError(f"{path}: its folder cannot be read without it; name another file")
         path.absolute().parent.mkdir(parents=True, exist_ok=True)
         existed = path.exists()
         path.open("ab").close()

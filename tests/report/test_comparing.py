@@ -65,3 +65,4 @@ def test_compare_takes_two_runs_or_two_models_and_lists_the_flips(two_runs):
     assert text == cli("compare", "best", "weak:7b", "--run", a).stdout
     assert all(words in text for words in ("B is worse", "-40.0", "What is 50 + 1?", "20 more"))
     assert "did you mean 'best'" in cli("compare", f"{a}:bset", b).stderr
+    assert "did you mean 'accuracy'" in cli("compare", a, b, "--metric", "acuracy").stderr

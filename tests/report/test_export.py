@@ -48,3 +48,11 @@ def test_markdown_shows_names_as_text_and_failures_beside_the_score(folder):
 def test_a_format_that_cannot_be_given_is_refused(folder, flags):
     done = cli("report", folder, *flags)
     assert (done.returncode, done.stdout, "--format" in done.stderr) == (2, "", True)
+
+
+def test_an_export_neither_replaces_a_manifest_nor_takes_an_address_for_a_local_path(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manifest = (folder / "manifest.json").read_bytes()
+    for output in (folder / "manifest.json", "s3://bucket/report.html"):
+        assert cli("report", folder, "-o", output).returncode == 2
+    assert ((folder / "manifest.json").read_bytes(), list(tmp_path.iterdir())) == (manifest, [])
