@@ -1,4 +1,4 @@
-# One run on Kubernetes, through the KubeRay operator. Not yet applied to a cluster: see docs/monitoring.md.
+# One run on Kubernetes, through KubeRay 1.6 or later. Not yet applied to a cluster: see docs/monitoring.md.
 # Set the image, the bucket and the job, then:
 #   kubectl create secret generic evaluator-keys --from-env-file=keys.env
 #   kubectl apply -f deploy/rayjob.yaml
@@ -31,6 +31,7 @@ spec:
   ttlSecondsAfterFinished: 300
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}  # Ray does not start without a token; KubeRay makes one and gives it to every pod
     headGroupSpec:
       rayStartParams:
         num-cpus: "0"  # keeps llama-servers off the driver's cores

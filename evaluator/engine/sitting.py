@@ -175,6 +175,11 @@ class Sitting:
         try:
             await host.start({variable for model in plan.callees for variable in model.endpoint.variables})
         except LostError as error:
+            if attached and "token authentication" in str(error).lower():  # Ray's own remedy is too long to quote
+                raise InputError(
+                    "the cluster and this machine do not share a Ray token; put the head's (`ray get-auth-token`) in "
+                    "~/.ray/auth_token, or set RAY_AUTH_MODE=disabled if the cluster was started so"
+                ) from error
             remedy = "check RAY_ADDRESS, or unset it" if attached else "use --workers 0 to run without it"
             raise InputError(f"Ray cannot be used ({error}); {remedy}") from error
         check_resources(plan, to_serve, host)

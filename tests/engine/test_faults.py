@@ -129,3 +129,11 @@ def test_a_models_own_concurrency_holds_inside_its_endpoints(tmp_path):
     narrow = [call for call in server.calls if call.model == "narrow"]
     assert server.peak_open == 5
     assert all(before.finished <= after.arrived for before, after in itertools.pairwise(narrow))
+
+
+def test_a_ray_token_that_the_cluster_does_not_share_is_named_with_both_remedies(cluster, tmp_path):
+    env = cluster.env | {"RAY_AUTH_MODE": "token", "HOME": str(tmp_path)}
+    with StandIn() as server:
+        done = cli("run", save(job_for(server, tmp_path, 2), tmp_path), "--out", tmp_path / "out", env=env, timeout=60)
+    assert done.returncode == 2
+    assert all(words in done.stderr for words in ("~/.ray/auth_token", "RAY_AUTH_MODE=disabled"))
