@@ -110,9 +110,12 @@ class _Session:
                     finding.status = "not comparable"
                     finding.notes.append(f"its baseline cannot be read ({error}); restore it, or move the baseline")
         sound_alarms(findings, self.policy.alpha)
-        for finding in filter(can_be_baseline, findings):
+        for finding in findings:
             baseline = series.baseline(finding.model, finding.suite)
-            if self.policy.rebaseline or not baseline.captures:
+            wanted = self.policy.rebaseline or not baseline.captures
+            if not can_be_baseline(finding):
+                finding.notes += ["it has too few scores to become the baseline"] * wanted
+            elif wanted:
                 baseline.captures = [taken.number]
                 finding.status = "baseline" if not finding.unanswered else "outage"
             elif len(baseline.captures) < self.policy.baseline_captures and finding.status == "stable":

@@ -13,6 +13,7 @@ from evaluator.report.stored import StoredRun
 from evaluator.store.manifest import Cell
 
 _QUESTIONS = {"suite": "kind of suite", "data": "data", "part": "split", "prompt": "prompt", "system": "system prompt"}
+_USUAL_OVERLAP = 0.9  # a baseline may lack a tenth of its samples
 
 
 def describe(run: StoredRun, cell: Cell, result: Result) -> Finding:
@@ -79,6 +80,9 @@ def _measure(
     if change := measure_change(before, after):
         change.judge_changed = by_another_judge
         finding.changes[metric] = change
+        if metric == finding.metric and change.cases < _USUAL_OVERLAP * len(after):
+            tested = f"only {change.cases:,} of its {len(after):,} scored cases are in the baseline, and tested"
+            finding.notes.append(f"{tested}; move the baseline to test them all")
         if by_another_judge and finding.status == "stable":
             finding.status = "judge changed"
         if metric == finding.metric and not by_another_judge:

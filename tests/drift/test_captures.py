@@ -127,3 +127,14 @@ def test_a_real_model_is_stable_and_another_behind_its_name_is_noticed(small_mod
     same, swapped = take(small_model), take(larger_model)
     assert (same.returncode, "1 stable" in same.stdout, "version changed" in same.stdout) == (0, True, False)
     assert "the served version changed" in swapped.stdout
+
+
+def test_cases_that_go_untested_and_a_baseline_that_cannot_move_are_named(capture, tmp_path):
+    with StandIn(answer=three_in_four) as server:
+        job = job_for(server, tmp_path, 40)
+        capture(job | {"suites": [job["suites"][0] | {"max_cases": 10}]})
+        assert capture(job) == (0, ["stable"])
+        assert "only 10 of its 40" in capture.last["notes"][0]
+        server.answer = Raw(400)
+        assert capture(job, "--rebaseline") == (3, ["outage"])
+    assert "to become the baseline" in capture.last["notes"][-1]
