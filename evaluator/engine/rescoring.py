@@ -26,15 +26,19 @@ def job_of(manifest: Manifest) -> JobSource:
 
 
 def with_metrics(source: JobSource, metrics: list[Any], suite: str | None) -> JobSource:
-    """Each replaces any of the same name, in the named suite or in all."""
+    """Each replaces any of the same name, in the named suite or in all. It keeps its place, as gates use the first."""
     entries = [entry for entry in source.data.get("suites") or [] if isinstance(entry, dict)]
     labels = [str(entry.get("name") or entry.get("suite") or Path(str(entry.get("path"))).stem) for entry in entries]
     if suite is not None and suite not in labels:
         raise InputError(f"--suite: the run has no suite '{suite}'; {suggest(suite, labels)}")
-    new = {_name(metric) for metric in metrics}
+    new = {_name(metric): metric for metric in metrics}
+    if len(new) < len(metrics):
+        raise InputError("--metric: two metrics have the same name; give one a `name` of its own")
     for entry, label in zip(entries, labels, strict=True):
         if metrics and suite in (None, label):
-            entry["metrics"] = [old for old in entry.get("metrics") or [] if _name(old) not in new] + metrics
+            old = entry.get("metrics") or []
+            further = [metric for name, metric in new.items() if name not in map(_name, old)]
+            entry["metrics"] = [new.get(_name(each), each) for each in old] + further
     return source
 
 
@@ -56,8 +60,8 @@ def make_rescoring_plan(source: JobSource, manifest: Manifest) -> Plan:
     return plan
 
 
-def _name(metric: Any) -> Any:
-    return metric.get("name") or metric.get("metric") if isinstance(metric, dict) else metric
+def _name(metric: Any) -> str:
+    return str(metric.get("name") or metric.get("metric") if isinstance(metric, dict) else metric)
 
 
 def _without_headers(endpoint: dict[str, Any]) -> dict[str, Any]:

@@ -24,6 +24,8 @@ class Metric(ABC):
     """How many it makes for each case."""
     quick = False
     """Whether it takes microseconds on a reply of ordinary length, and so may run on a worker's request loop."""
+    recipe: dict[str, Any] | None = None
+    """The config that builds it again. A user's metric has none, as its options may hold clients and keys."""
 
     @property
     def built_in(self) -> bool:

@@ -56,6 +56,8 @@ class Definition:
         metric.name = name or self.id
         metric.threshold = self.default_threshold if threshold is None else threshold
         metric.requires = metric.requires or self.requires
+        if metric.built_in:
+            metric.recipe = {"metric": self.id, **options, "name": metric.name, "threshold": metric.threshold}
         return metric
 
     def _built(self, options: dict[str, Any]) -> Any:

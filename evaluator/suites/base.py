@@ -49,8 +49,13 @@ class Suite(Section):
 
     @field_serializer("metrics")
     def _written_out(self, metrics: list[Any]) -> list[Any]:
-        """From Python, a job may hold metrics as objects."""
-        return [{"metric": each.name} if isinstance(each, Metric) else each for each in metrics]
+        """From Python, a job may hold metrics as objects. A rescore must build the same ones, or refuse."""
+        return [
+            each.recipe or f"{each.name} (a Python object)"
+            if isinstance(each, Metric)
+            else getattr(each, "id", each)  # a definition that was given uncalled
+            for each in metrics
+        ]
 
     @field_validator("path")
     @classmethod
