@@ -6,6 +6,7 @@ import os
 import pickle
 import re
 import socket
+import textwrap
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -150,4 +151,4 @@ def node_address() -> str:
 def _gist(error: Exception) -> str:
     """Ray's messages run to many lines, and quote the traceback of whatever failed."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
-    return next((line for line in reversed(lines) if re.match(r"\w+Error: ", line)), lines[0])[:300]
+    return textwrap.shorten(next((line for line in reversed(lines) if re.match(r"\w+Error: ", line)), lines[0]), 300)

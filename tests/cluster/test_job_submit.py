@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import cli, fetch, job_for, rows, save, stored_report, three_in_four, until
+from tests.harness import cli, job_for, rows, save, stored_report, three_in_four, until
 from tests.standin import StandIn
 
 KEY = "sk-known-to-the-driver-alone"
@@ -28,7 +28,7 @@ def working_dir(job, folder):
 
 
 def dashboard(cluster, path):
-    return json.loads(fetch(f"{cluster.dashboard}/api/{path}"))
+    return json.loads(cluster.ask_dashboard(path))
 
 
 @pytest.fixture(scope="module")

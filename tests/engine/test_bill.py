@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from evaluator import InputError, run
-from tests.harness import cli, fetch, job_for, number_in, rows, save, stored_report, three_in_four
+from tests.harness import cli, job_for, number_in, rows, save, stored_report, three_in_four
 from tests.standin import Raw, Say, StandIn
 
 PRICE = {"input": 3, "output": 15, "cached_input": "0.3", "cache_write": "3.75"}
@@ -111,7 +111,7 @@ def test_a_planted_key_appears_in_no_file_no_log_and_no_ray_metadata(cluster, tm
     assert len(server.answered) == 8
     seen = [done.stdout, done.stderr, *(str(rows(tmp_path / "out", name)) for name in ("samples", "scores", "calls"))]
     for route in ("actors", "jobs", "tasks", "workers", "runtime_envs"):
-        seen.append(fetch(f"{cluster.dashboard}/api/v0/{route}?detail=1"))
+        seen.append(cluster.ask_dashboard(f"v0/{route}?detail=1"))
     files = [path for folder in (tmp_path, cluster.folder) for path in folder.rglob("*") if path.is_file()]
     seen += [path.read_text("latin-1") for path in files]
     assert any("EvaluatorActor" in text for text in seen)

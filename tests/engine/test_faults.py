@@ -132,7 +132,8 @@ def test_a_models_own_concurrency_holds_inside_its_endpoints(tmp_path):
 
 
 def test_a_ray_token_that_the_cluster_does_not_share_is_named_with_both_remedies(cluster, tmp_path):
-    env = cluster.env | {"RAY_AUTH_MODE": "token", "HOME": str(tmp_path)}
+    (tmp_path / "token").write_text("another")
+    env = cluster.env | {"RAY_AUTH_TOKEN_PATH": str(tmp_path / "token")}
     with StandIn() as server:
         done = cli("run", save(job_for(server, tmp_path, 2), tmp_path), "--out", tmp_path / "out", env=env, timeout=60)
     assert done.returncode == 2

@@ -143,7 +143,7 @@ def test_a_sample_that_keeps_killing_or_hanging_its_worker_fails_alone(tmp_path,
 
 
 def test_kills_of_every_kind_lose_nothing_and_buy_little_again(tmp_path):
-    with TwoNodes() as cluster:
+    with TwoNodes(with_token=False) as cluster:
         kills = Chaos(cluster, tmp_path, KINDS, seed=1).run()
     assert {kind for kind, _, _ in kills} == set(KINDS)
     assert all(again <= allowed for _, again, allowed in kills), kills
