@@ -94,6 +94,10 @@ class Plan:
             self.judge = judge
             self.warnings += judge.warnings
 
+    def decides_afresh(self, warning: str) -> bool:
+        """Whether an earlier sitting's warning is of a skipped metric, which this plan repeats if it still holds."""
+        return " skipped, as " in warning and warning.startswith(tuple(f"{suite.name}: " for suite in self.suites))
+
     def close(self) -> None:
         for suite in self.suites:
             suite.spool.close()

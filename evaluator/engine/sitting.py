@@ -219,7 +219,8 @@ class Sitting:
         stops = [lane.stopped or (lane.denied_for_budget and dispatcher.budget_reason) for lane in dispatcher.lanes]
         sitting.stops = [reason for reason in dict.fromkeys([*stops, failure]) if reason]
         manifest.models |= {model.name: resume.describe_model(model) for model in self._to_ask}
-        inherited = writer.earlier.warnings if writer.earlier and len(self._to_ask) < len(plan.models) else []
+        earlier = writer.earlier.warnings if writer.earlier and len(self._to_ask) < len(plan.models) else []
+        inherited = [warning for warning in earlier if not plan.decides_afresh(warning)]
         manifest.warnings = list(dict.fromkeys(inherited + plan.warnings + sampling_warnings(plan)))
         writer.end()
         # `ray job stop` allows three seconds, and the report can read what is not yet sealed.

@@ -35,8 +35,12 @@ def _printable(name: str) -> str:
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
         raise ValueError("should be an address such as http://127.0.0.1:8080")
     if parts.username or parts.password:
         raise ValueError("should hold no password, as addresses are stored; use api_key_env or headers")

@@ -29,6 +29,10 @@ class MetricResult(msgspec.Struct):
     details: dict[str, Any] | None = None
     codes: list[str] | None = None
 
+    def __bool__(self) -> bool:
+        """Or `assert measure_one(...)` could never fail."""
+        return self.passed
+
     @classmethod
     def of(cls, metric: Metric, score: Score) -> Self:
         result = cls(metric.name, metric.kind, metric.threshold, score.score, bool(score.passed), score.reason)

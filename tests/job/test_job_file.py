@@ -75,6 +75,7 @@ MISTAKES = [
     (job().replace("endpoint: lab", "endpoint: labb"), "did you mean 'lab'?"),
     (job().replace("gsm8k", "gsm8"), ":5: suites[0].suite: unknown suite 'gsm8'; did you mean 'gsm8k'?"),
     (job(url="127.0.0.1:9"), ":1: endpoints.lab.url: should be an address such as"),
+    (job(url="http://127.0.0.1:9,http://127.0.0.1:8"), "url: should be an address such as"),
     (job(suite="path: ~nobody-at-all/a.csv"), "cannot read the data file"),
     (job(suite=f"path: '{URL}/a.csv'"), "not an address; download it first"),
     (job(suite="path: cases.jsonl, prompt: {input}"), "prompt: should be text; put it in quotes"),

@@ -76,6 +76,7 @@ def test_a_case_object_with_loose_types_is_read_as_a_dict_is(fields, metric, sco
     result = measure_one(Case(input="q", **fields), metric)
     assert result == measure_one({"input": "q", **fields}, metric)
     assert result.score == score
+    assert bool(result) == (score == 1)
 
 
 def test_a_report_turns_into_json_whatever_a_case_holds():

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from evaluator import InputError, format_report, run
+from evaluator.metrics import exact_match, geval, number
 from tests.harness import cli, rows, save, serving, stored_report
 from tests.standin import Say, StandIn
 
@@ -24,6 +25,14 @@ def test_a_model_that_calls_no_tool_scores_zero(tmp_path):
             job(server.api, server.url, cases, ["tool_correctness", "tool_order"], models=models), tmp_path / "a"
         )
     assert [(metric.value, metric.scored) for metric in report.results[0].metrics.values()] == [(0.5, 2)] * 2
+
+
+def test_a_resume_with_a_judge_no_longer_warns_that_there_is_none(tmp_path):
+    cases, metric = [{"input": "q", "actual_output": "Done."}], {"metric": "geval", "criteria": "Is it finished?"}
+    with StandIn(answer=lambda *_: Say('{"reason": "yes", "score": 0.9}')) as server:
+        judged = job(server.api, server.url, cases, [metric])
+        assert "no judge" in run(judged | {"judge": None}, tmp_path / "out").warnings[0]
+        assert run(judged, tmp_path / "out").warnings == []
 
 
 def test_samples_are_separate_warm_calls_and_the_report_names_their_codes(tmp_path):
@@ -66,6 +75,15 @@ def test_a_baseline_can_be_rescored_with_the_job_whose_gate_names_it(tmp_path):
     assert cli("rescore", tmp_path / "main", "--job", file).returncode == 0
     assert [(gate["rule"], gate["value"]) for gate in stored_report(tmp_path / "main")["gates"]] == [("at_least", 1)]
     assert run(file, tmp_path / "new").exit_code == 0
+
+
+def test_a_rescore_keeps_the_options_and_the_order_of_metrics_given_as_objects(tmp_path):
+    cases = [{"input": "q", "actual_output": "1e1", "expected_output": "1E1"}]
+    metrics = [exact_match(case_sensitive=False), number, geval(criteria="Is it true?")]
+    run({"suites": [{"cases": cases, "metrics": metrics}], "gates": [{"at_least": 1}]}, tmp_path)
+    assert cli("rescore", tmp_path).returncode == 0
+    assert cli("rescore", tmp_path, "--metric", "exact_match").returncode == 1
+    assert stored_report(tmp_path)["gates"][0]["metric"] == "exact_match"
 
 
 def test_a_real_judge_is_weighted_by_logprobs_and_a_second_run_is_free(larger_model, tmp_path):
