@@ -24,7 +24,7 @@ class Needs:
     cpus: float = 0
     gpus: float = 0
     node: str | None = None
-    """The id of the node to use while it lives."""
+    """The id of the only node to use. If that is dead, calls raise LostError."""
 
 
 class Handle(Protocol):

@@ -65,7 +65,7 @@ class Pool:
         try:
             while self.replacing:
                 try:
-                    await self._fill(seat)
+                    await self._fill(seat, failed_starts)
                     failed_starts = 0
                 except LostError:
                     failed_starts += 1
@@ -74,9 +74,10 @@ class Pool:
         except Exception as error:
             self._listener.failed(error)
 
-    async def _fill(self, seat: int) -> None:
+    async def _fill(self, seat: int, failed_starts: int) -> None:
+        """After a failed start, the next node is tried."""
         nodes = self._host.nodes()
-        node = nodes[seat % len(nodes)].id if nodes else None
+        node = nodes[(seat + failed_starts) % len(nodes)].id if nodes else None
         name = f"worker-{next(self._numbers)}" + (f"@{node[:8]}" if node and len(nodes) > 1 else "")
         handle = self._host.spawn(self._recipe.factory, Needs(node=node))
         try:

@@ -95,7 +95,8 @@ class RayHost:
     def spawn(self, factory: Callable[[], Any], needs: Needs) -> Handle:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        place = NodeAffinitySchedulingStrategy(needs.node, soft=True) if needs.node else "SPREAD"
+        # Given soft affinity, Ray places an actor that reserves nothing at random.
+        place = NodeAffinitySchedulingStrategy(needs.node, soft=False) if needs.node else "SPREAD"
         options = self._actors.options(
             num_cpus=needs.cpus, num_gpus=needs.gpus, scheduling_strategy=place, enable_task_events=False
         )

@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,8 @@ def test_both_nodes_do_work(cluster, submitted):
     job_id = dashboard(cluster, "jobs/whole")["job_id"]
     actors = dashboard(cluster, "v0/actors?limit=10000")["data"]["result"]["result"]
     assert len(named) == 2
-    assert named == {actor["node_id"][:8] for actor in actors if actor["job_id"] == job_id}
+    placed = Counter(actor["node_id"][:8] for actor in actors if actor["job_id"] == job_id)
+    assert placed == dict.fromkeys(named, 2), "each node has a scout and a worker"
 
 
 def test_limits_hold_across_nodes(submitted):
