@@ -47,8 +47,7 @@ def _drop_own_baseline(source: "JobSource", run: "StoredRun") -> None:
 
     kept = []
     for gate in source.validate(Job, source.data).gates:
-        named = gate.baseline
-        if not (named and is_folder_of(run, named if "://" in named else str(source.path(named)))):
+        if not (gate.baseline and is_folder_of(run, source.location(gate.baseline))):
             kept.append(gate.model_dump())
         elif (gate.at_least, gate.max_errors) != (None, None):
             kept.append(gate.model_dump(exclude={"baseline"}))

@@ -28,7 +28,7 @@ def _checks(plan: Plan, index: int, gate: Gate) -> list[Check]:
     # With no metric named, a gate is about each suite's headline.
     scorers = [(suite.name, each) for suite in suites for each in suite.scorers[: None if gate.metric else 1]]
     metrics = chosen("metric", gate.metric, [each.metric.name for _, each in scorers])
-    location = gate.baseline and (gate.baseline if "://" in gate.baseline else str(plan.source.path(gate.baseline)))
+    location = gate.baseline and plan.source.location(gate.baseline)
     rules = gate.model_dump(include={"at_least", "max_errors", "alpha", "allow_unscored"})
     rules["baseline"] = location and public_location(location)
     checks = []

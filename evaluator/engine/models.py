@@ -51,7 +51,7 @@ def expand_model(
     fits: Sequence[Callable[[str, str, dict[str, Any]], tuple[dict[str, Any], list[str]]]] = (),
 ) -> Iterator[ModelPlan]:
     """One model for each point of its grid. `inherited` holds the parameters that each suite starts from."""
-    weights = spec.gguf and (spec.gguf if "://" in spec.gguf else str(source.path(spec.gguf)))
+    weights = spec.gguf and source.location(spec.gguf)
     for key, listed in spec.grid.items():
         if len(set(map(_spell, listed))) < len(listed):
             raise source.error((*place, "grid", key), "lists the same value twice; keep one")

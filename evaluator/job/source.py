@@ -73,6 +73,10 @@ class JobSource:
         # Path.expanduser raises on a file whose name merely starts with a tilde.
         return self.folder / os.path.expanduser(written)  # noqa: PTH111
 
+    def location(self, written: str) -> str:
+        """An address stays as it is, and anything else is a path."""
+        return written if "://" in written else str(self.path(written))
+
     def _line(self, place: Place) -> int | None:
         try:
             node = YAML(typ="safe", pure=True).compose(self.content.expandtabs(1))
