@@ -25,14 +25,14 @@ def packed_input(value: Any) -> bytes:
 def checked(text: str) -> str:
     """JSON writers escape an emoji as two halves, which YAML leaves apart. Raises BrokenTextError for a lone one."""
     try:
-        return _joined(text, "strict")
+        return text if text.isascii() else _joined(text, "strict")
     except UnicodeError:
         raise BrokenTextError from None
 
 
 def repaired(text: str) -> str:
-    return _joined(text, "replace")
+    return text if text.isascii() else _joined(text, "replace")
 
 
 def _joined(text: str, errors: str) -> str:
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", errors)
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", errors)

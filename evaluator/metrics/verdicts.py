@@ -39,7 +39,8 @@ def measure(metric: Metric, case: Case) -> Score:
     try:
         if isinstance(own := _for_case(metric, case), Score):
             return own
-        return _with_verdict(metric, own.measure(_lent(metric, case)), case)
+        score = own.measure(case) if metric.built_in else _checked(own.measure(_copy_of(case)))
+        return _with_verdict(metric, score, case)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # sys.exit() and pytest.fail() too
@@ -50,7 +51,8 @@ async def judge(metric: JudgeMetric, case: Case, ask: Ask) -> Score:
     try:
         if isinstance(own := _for_case(metric, case), Score):
             return own
-        return _with_verdict(metric, await own.judge(_lent(metric, case), ask), case)
+        score = await own.judge(case if metric.built_in else _copy_of(case), ask)
+        return _with_verdict(metric, score if metric.built_in else _checked(score), case)
     except NoReplyError as error:
         return no_reply(error)
     except (KeyboardInterrupt, GeneratorExit):
@@ -79,10 +81,12 @@ def _for_case(metric: MetricT, case: Case) -> MetricT | Score:
 
 def compares_with_a_list(metric: Metric, case: Case) -> bool:
     """Whether a list of right answers would be taken for one answer. A judge or a plugin may well understand it."""
+    if not (expected := case.expected_output or "").startswith("["):
+        return False
     if not metric.built_in or metric.kind == "judge" or "expected_output" not in metric.requires:
         return False
     # To these it is an interval, and the options that must all be picked.
-    expected, reads_a_list = case.expected_output or "", (metric.recipe or {}).get("metric") in ("math", "choice")
+    reads_a_list = (metric.recipe or {}).get("metric") in ("math", "choice")
     return not (case.accepted_outputs or reads_a_list) and bool(
         is_a_list_of_texts(expected) or _LIST_OF_NUMBERS.fullmatch(expected)
     )
@@ -98,7 +102,7 @@ def why_unscorable(metric: Metric, case: Case) -> str | None:
     if compares_with_a_list(metric, case):
         return LIST_IS_ONE_ANSWER
     try:
-        _as_checked(metric, case).check_expected(_lent(metric, case))
+        _as_checked(metric, case).check_expected(case if metric.built_in else _copy_of(case))
     except (ValueError, InputError) as error:
         return one_line(error)
     except (Exception, SystemExit) as error:
@@ -153,14 +157,14 @@ def _skipped(metric: Metric, case: Case) -> Score | None:
 
 
 def _lacks(metric: Metric, case: Case, field: str) -> bool:
-    if field == "expected_output" and metric.built_in:
-        return not case.right_answers
-    return getattr(case, field) is None
+    if getattr(case, field) is not None:
+        return False
+    return not (field == "expected_output" and metric.built_in and case.accepted_outputs)
 
 
-def _lent(metric: Metric, case: Case) -> Case:
+def _copy_of(case: Case) -> Case:
     """What a user's metric does to its case must not reach the other metrics."""
-    return case if metric.built_in else Case(**_copied(msgspec.structs.asdict(case)))
+    return Case(**_copied(msgspec.structs.asdict(case)))
 
 
 def _copied(value: Any) -> Any:
@@ -172,8 +176,7 @@ def _copied(value: Any) -> Any:
     return list(map(_copied, value)) if type(value) is list else value
 
 
-def _with_verdict(metric: Metric, given: Score, case: Case) -> Score:
-    score = given if metric.built_in else _checked(given)
+def _with_verdict(metric: Metric, score: Score, case: Case) -> Score:
     score.reason, score.answer = repaired(score.reason), score.answer and repaired(score.answer)
     if score.status == "scored":
         if not isinstance(score.score, _NUMBER) or (not 0 <= score.score <= 1 and is_bounded_on(metric, case)):

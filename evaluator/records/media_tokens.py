@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from evaluator.records.media import Part, is_attachment, media_in, without_media
+from evaluator.records.media import Part, has_parts, is_attachment, media_in, without_media
 from evaluator.records.message import Message
 
 _PAGE = (1275, 1650)
@@ -75,7 +75,7 @@ def as_text_bytes(extents: list[Extent], model: str) -> int:
 
 def measured(messages: list[Message]) -> tuple[int, list[Extent]]:
     """The bytes of a prompt's text, and the extent of each picture and document."""
-    if extents := list(map(_extent_of, media_in(messages))):
+    if extents := list(map(_extent_of, media_in(messages))) if has_parts(messages) else []:
         messages = without_media(messages)
     return len(msgspec.msgpack.encode(messages)), extents
 

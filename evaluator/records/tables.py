@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import cache
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ Row: TypeAlias = dict[str, Any]
 ZERO = Decimal(0)
 MONEY = pa.decimal128(38, 18)
 TOKEN_COLUMNS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+token_counts = attrgetter(*TOKEN_COLUMNS)
 
 _TEXT = pa.string()
 _TEXTS = pa.list_(_TEXT)

@@ -39,7 +39,7 @@ class Conversation(Solver):
         follow_ups = len(case.follow_ups or ())
         if self.functions or case.tool_results:
             return self.max_turns or USUAL_TURNS + follow_ups
-        return min(1 + follow_ups, self.max_turns or 1 + follow_ups)
+        return self.max_turns if self.max_turns and self.max_turns <= follow_ups else 1 + follow_ups
 
     async def solve(self, case: Case, prompt: list[Message], model: Model) -> Outcome:
         if self.calls_for(case) == 1:

@@ -269,7 +269,7 @@ class Suite(Section):
 
     def shown(self, case: Case) -> list[Message]:
         """Its turns, with its pictures and documents in place."""
-        return placed(self.turns(case), media) if (media := case.media) else self.turns(case)
+        return placed(self.turns(case), case.media) if case.images or case.documents else self.turns(case)
 
     def after_its_shots(self, case: Case) -> list[Message]:
         return after_shots(case.shots, self.shown(case)) if case.shots else self.shown(case)

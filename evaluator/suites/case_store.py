@@ -1,6 +1,7 @@
 """Holds a suite's checked cases in a temporary file, so that memory does not grow with the data."""
 
 import hashlib
+import mmap
 import os
 from array import array
 from collections.abc import Iterator, Mapping
@@ -30,6 +31,8 @@ from evaluator.version import __version__
 
 _WORTH_SPARING_BYTES = 2**24
 _MOST_COLUMNS_NOTED = 200
+_MOST_MAPPED_BYTES = 2**25
+"""Mapped pages count as the process's memory, so a larger file is read case by case."""
 
 
 class CaseStore:
@@ -60,6 +63,7 @@ class CaseStore:
         self.tool_notes = ToolNotes()
         self._media = MediaNotes(media or MediaStore())
         self._file = scratch_file()
+        self._mapped: mmap.mmap | None = None
         self._offsets = array("q", [0])
         self._prompt_bytes = array("i")
         self._order = array("q")
@@ -110,6 +114,8 @@ class CaseStore:
         except BaseException:
             self.close()
             raise
+        if self._offsets[-1] <= _MOST_MAPPED_BYTES:
+            self._mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         order = np.argsort(ranks, kind="stable") if suite.shuffle else np.arange(len(ranks))
         self._order.frombytes(order[wanted[order]][: suite.max_cases][: suite.samples].astype("int64").tobytes())
         longest, columns = max(self._prompt_bytes), list(self.case(0).metadata)[:_MOST_COLUMNS_NOTED]
@@ -141,9 +147,9 @@ class CaseStore:
                 copies[stem] = copies.get(stem, 1) + 1
                 case.id = f"{stem}-{copies[stem]}"
             taken.add(rank)
-            lacking[:] = [field for field in lacking if getattr(case, field) is None]
-            if case.accepted_outputs and "expected_output" in lacking:
-                lacking.remove("expected_output")
+            for field in lacking[:]:
+                if getattr(case, field) is not None or (case.accepted_outputs and field == "expected_output"):
+                    lacking.remove(field)
             ranks.append(rank)
             if self._shots:
                 case.shots = self._shots.for_case(case)
@@ -154,7 +160,8 @@ class CaseStore:
                 text_bytes, extents = measured(prompt := suite.messages(case))
                 self._media.take(len(self._prompt_bytes), place, case, prompt, extents)
             self._prompt_bytes.append(text_bytes + own_tools_size(case))
-            self.most_calls = max(self.most_calls, solver.calls_for(case))
+            if (calls := solver.calls_for(case)) > self.most_calls:
+                self.most_calls = calls
         self._file.flush()
         return f"sha256:{digest.hexdigest()}", ranks
 
@@ -167,8 +174,8 @@ class CaseStore:
 
     def packed(self, position: int) -> bytes:
         index = self._order[position]
-        start = self._offsets[index]
-        return os.pread(self._file.fileno(), self._offsets[index + 1] - start, start)
+        start, end = self._offsets[index], self._offsets[index + 1]
+        return self._mapped[start:end] if self._mapped else os.pread(self._file.fileno(), end - start, start)
 
     def case(self, position: int) -> Case:
         return msgspec.msgpack.decode(self.packed(position), type=Case)
@@ -176,17 +183,19 @@ class CaseStore:
     def prompt_bytes(self, position: int, model: str = "") -> int:
         """A picture counts as a text that `model` makes as many tokens of."""
         index = self._order[position]
-        return self._prompt_bytes[index] + self._media.as_text_bytes(index, model)
+        return self._prompt_bytes[index] + (self._media.as_text_bytes(index, model) if self._media.fields else 0)
 
     def bytes_to_send(self, position: int) -> int:
         index = self._order[position]
-        return self._prompt_bytes[index] + self._media.bytes_of(index)
+        return self._prompt_bytes[index] + (self._media.bytes_of(index) if self._media.fields else 0)
 
     def attachments(self) -> list[str]:
         """The names of those that the cases need, once they are read."""
         return self._media.names_of(self._order)
 
     def close(self) -> None:
+        if self._mapped is not None:
+            self._mapped.close()
         self._file.close()
 
 

@@ -23,6 +23,8 @@ class MediaNotes:
         self._bytes: dict[int, int] = {}
 
     def take(self, index: int, place: str, case: Case, prompt: list[Message], extents: list[Extent]) -> None:
+        if not (extents or case.metadata or case.images or case.documents):
+            return
         held = [value for value in case.metadata.values() if type(value) is not str and is_attachment(value)]
         own = [part for listed in case.media.values() for part in listed if part]
         if not (extents or held or own):

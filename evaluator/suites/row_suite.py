@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -40,7 +41,7 @@ from evaluator.suites.base import Suite, refuse_row
 from evaluator.suites.choices import Choices, option_named, right_positions, shuffled
 from evaluator.suites.conversing import ConversingSuite
 from evaluator.suites.shots import Example, Shots, as_inline
-from evaluator.suites.wording import Wording, wording_for
+from evaluator.suites.wording import Wording
 
 _Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -223,10 +224,14 @@ class RowSuite(ConversingSuite):
     def shots_as(self, shots: Shots, examples: list[Example]) -> str | list[Message]:
         return super().shots_as(shots, examples) if self.generates else as_inline(examples, "")
 
-    @property
+    @cached_property
     def _wording(self) -> Wording:
-        mapping = tuple(self.text_columns.items())
-        return wording_for(mapping, self.template, self.choices, self.generates)
+        return Wording(self.text_columns, self.template, self.choices, self.generates)
+
+    def __copy__(self) -> Self:
+        """A copy may be given another prompt."""
+        vars(copy := super().__copy__()).pop("_wording", None)
+        return copy
 
     @property
     def _columns(self) -> Columns:

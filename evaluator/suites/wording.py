@@ -1,7 +1,5 @@
 """Fills a prompt in with a case that was made of a row."""
 
-from functools import lru_cache
-
 from evaluator.datasets.chat import with_last_question
 from evaluator.datasets.columns import Columns
 from evaluator.datasets.nested import name_key
@@ -43,11 +41,3 @@ class Wording:
 def _within(name: str, choices: Choices) -> bool:
     starts = tuple(name_key(column) + step for column in choices.column for step in ".[")
     return f"{name_key(name)}.".startswith(starts)
-
-
-@lru_cache(256)
-def wording_for(
-    mapping: tuple[tuple[str, str], ...], template: str, choices: Choices | None, generates: bool
-) -> Wording:
-    """Kept apart from the suite, whose copies may have another prompt."""
-    return Wording(dict(mapping), template, choices, generates)

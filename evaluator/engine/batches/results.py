@@ -11,7 +11,7 @@ from evaluator.engine.schedule.queues import ModelQueue
 from evaluator.engine.schedule.refusals import BAN, suggests_a_ban
 from evaluator.engine.worker.attempts import bill
 from evaluator.engine.worker.messages import Settled, StoredReply
-from evaluator.engine.worker.rows import call_row, outcome_columns, reply_row
+from evaluator.engine.worker.rows import add_outcome, call_row, reply_row
 from evaluator.providers.batches.base import BatchApi, NotRun, Result, VendorBatch
 from evaluator.providers.prices.tariffs import BATCH_TIER
 from evaluator.providers.wire.faults import unreadable
@@ -81,7 +81,7 @@ class Collector:
         outcome, tariff, at = self._checked(line, result), self._model.tariff, self._sent_at
         cost, unconfirmed = bill(tariff, outcome, line.reserved_usd, at, BATCH_TIER)
         call = call_row(line.sample, self._model.role, self._sitting, 0, at, unconfirmed)
-        call |= outcome_columns(outcome, tariff, cost, at)
+        add_outcome(call, outcome, tariff, cost, at)
         call |= {"call_id": line.call_id, "attempt": line.attempt, "url": self._url, "batch": self._batch.id}
         if result is NotRun.CANCELLED:
             call["outcome"] = "cancelled"

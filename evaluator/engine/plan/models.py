@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from evaluator.engine.plan.endpoints import BUILT_IN, EndpointPlan, plan_endpoint
@@ -80,7 +81,7 @@ class ModelPlan:
     def batch_api(self) -> type[BatchApi] | None:
         return batch_api_of(self.endpoint.provider.connection)
 
-    @property
+    @cached_property
     def wire_model(self) -> str:
         return self.spec.model or self.spec.name
 

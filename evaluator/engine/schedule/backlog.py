@@ -1,7 +1,7 @@
 """Which samples are still to be asked, in the one order that every model follows."""
 
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ class Order:
             planned[:whole, first_steps] = planned[whole : whole + 1, first_steps[:rest]] = 1
         self.planned = planned.tobytes()
         """A byte for each step. Suites with fewer repeats than others leave gaps."""
+        self.locate = lru_cache(1)(self._locate)  # each limit in turn asks about the same step
 
     @cached_property
     def prefixes(self) -> NDArray[np.uint32]:
@@ -53,7 +54,7 @@ class Order:
     def prefix_of(self, place: Place) -> int:
         return int(self.prefixes[self._first_steps[place.suite][place.position]])
 
-    def locate(self, step: int) -> Place:
+    def _locate(self, step: int) -> Place:
         repeat, turn = divmod(step, self._round)
         return Place(self._numbers[turn], self._positions[turn], repeat)
 

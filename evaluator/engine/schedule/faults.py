@@ -5,7 +5,7 @@ from functools import partial
 
 from evaluator.engine.plan.stops import stop_for
 from evaluator.engine.schedule.funds import Funds
-from evaluator.engine.schedule.permits import PermitBook
+from evaluator.engine.schedule.permits import Issued, PermitBook
 from evaluator.engine.schedule.queues import ModelQueue
 from evaluator.engine.schedule.reach import Reach
 from evaluator.engine.schedule.refusals import BAN
@@ -38,8 +38,7 @@ class FaultHandler:
             self._funds.retire(queue)
         self._recall(going)
 
-    def settle(self, call: Settled, now: float) -> None:
-        issued = self._permits[call.permit]
+    def settle(self, call: Settled, issued: Issued, now: float) -> None:
         queue, replica = issued.queue, issued.ticket.replica
         assert replica
         if call.allowance and queue.limiter.announced(call.allowance):

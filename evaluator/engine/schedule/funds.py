@@ -43,9 +43,11 @@ class PromptDensity:
     def observe(self, size: CallSize, input_tokens: int) -> None:
         if input_tokens and size.prompt_bytes:
             self._replies += 1
-            self._most_tokens_a_byte = max(self._most_tokens_a_byte, input_tokens / size.prompt_bytes)
-            self._fewest_bytes = min(self._fewest_bytes, size.prompt_bytes)
-            self._most_bytes = max(self._most_bytes, size.prompt_bytes)
+            if (density := input_tokens / size.prompt_bytes) > self._most_tokens_a_byte:
+                self._most_tokens_a_byte = density
+            if not self._fewest_bytes <= size.prompt_bytes <= self._most_bytes:
+                self._fewest_bytes = min(self._fewest_bytes, size.prompt_bytes)
+                self._most_bytes = max(self._most_bytes, size.prompt_bytes)
 
     def narrowed(self, size: CallSize) -> CallSize:
         """The size that a prompt of a token a byte would have, if it were somewhat denser than any so far."""
@@ -108,6 +110,8 @@ class Funds:
         step = choice.step
         wanted = self._reservation(queue, queue.backlog.order.locate(step).suite, size, queue.model.batch)
         alike = min(queue.limiter.may_start_at_once, queue.backlog.left)
+        if self._budget.cap is None:
+            return (wanted, {}) if self._budget.reserve(wanted, alike) else None
         if queue not in self._earmarks or choice.is_a_trial:
             is_let_in = queue in self._earmarks and step < self._opened
             if not (is_let_in or self._admits([queue], step, wanted.amount)) or not self._reserve(
@@ -230,10 +234,11 @@ class Funds:
     def _reservation(self, queue: ModelQueue, suite: int, size: CallSize, in_a_batch: bool) -> Reservation:
         if in_a_batch:
             return Reservation(self._worst_cost(queue, suite, size))
-        narrowed = self._densities[queue, suite].narrowed(size)
-        return Reservation(
-            self._worst_cost(queue, suite, size, live=True), self._worst_cost(queue, suite, narrowed, live=True)
-        )
+        worst, narrowed = queue.worst[suite], self._densities[queue, suite].narrowed(size)
+        amounts = worst.cost(size), worst.cost(narrowed)
+        if overrun := self._overruns.get(queue):
+            return Reservation(*(storable(amount * overrun) for amount in amounts))
+        return Reservation(*amounts)
 
     def _reserve(self, queue: ModelQueue, wanted: Reservation, earmarked: Decimal, alike: int = 1) -> bool:
         budget = self._budget
@@ -329,9 +334,9 @@ class Funds:
         judging = self._worst_cost(self._judge, suite, self._judge.worst[suite].size.plus(judged))
         return {self._judge: planned.judge_calls_at(position) * judging}
 
-    def _worst_cost(self, queue: ModelQueue, suite: int, size: CallSize, *, live: bool = False) -> Decimal:
-        """At the batch rate for a model that goes in batches, unless the call is `live`."""
-        amount = queue.worst[suite].cost(size, in_a_batch=queue.model.batch and not live)
+    def _worst_cost(self, queue: ModelQueue, suite: int, size: CallSize) -> Decimal:
+        """At the batch rate for a model that goes in batches."""
+        amount = queue.worst[suite].cost(size, in_a_batch=queue.model.batch)
         return storable(amount * self._overruns[queue]) if queue in self._overruns else amount
 
     def note_need(self, sample: Sample, spent: Decimal, reserving: Decimal = ZERO) -> None:

@@ -20,6 +20,10 @@ class Health:
         self._queue, self._rejections = queue, RejectionWatch()
         self._has_answered = self._retry_was_throttled = False
 
+    def is_in_doubt(self) -> bool:
+        """Unless it is, it neither holds a call back nor wants a trial."""
+        return self.outage.paused or self._rejections.suspect is not None or bool(self.refusals.series)
+
     @property
     def wants_a_trial(self) -> bool:
         """The cause may be a stretch of bad cases, so the next should come from elsewhere in the backlog."""
@@ -37,9 +41,10 @@ class Health:
         self._retry_was_throttled = False
 
     def issued(self, permit: Permit, now: float) -> None:
-        self.outage.issued(permit.id, now)
-        self.refusals.issued()
-        permit.last_chance = self._rejections.issued(permit.id)
+        if self.is_in_doubt():
+            self.outage.issued(permit.id, now)
+            self.refusals.issued()
+            permit.last_chance = self._rejections.issued(permit.id)
 
     def answered(self, permit: int, now: float, *, may_be_a_ban: bool = False) -> None:
         if may_be_a_ban:

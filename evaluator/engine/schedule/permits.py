@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -41,8 +41,8 @@ class PermitBook:
         self.last_id = 0
         self._funds = funds
         self._issued: dict[int, Issued] = {}
-        self._running = {queue: Counter[str]() for queue in queues}
-        self._standing_by = {queue: Counter[str]() for queue in queues}
+        self._running = {queue: defaultdict[str, int](int) for queue in queues}
+        self._standing_by = {queue: defaultdict[str, int](int) for queue in queues}
         self._latency_s = dict.fromkeys(queues, math.inf)
 
     def __getitem__(self, permit: int) -> Issued:
@@ -56,7 +56,8 @@ class PermitBook:
         return [permit for permit, each in self._issued.items() if each.queue is queue and each.ticket.replica]
 
     def holders(self, queue: ModelQueue) -> list[str]:
-        return list(self._running[queue] + self._standing_by[queue])
+        counts = *self._running[queue].items(), *self._standing_by[queue].items()
+        return list(dict.fromkeys(worker for worker, count in counts if count))
 
     def issue(self, issued: Issued) -> Permit:
         queue, ticket = issued.queue, issued.ticket

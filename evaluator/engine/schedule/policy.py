@@ -5,8 +5,8 @@ bring one forward from close behind, a vendor's has one go ahead alone, and a fa
 """
 
 import random
-from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from evaluator.engine.schedule.affinity import Affinity
 from evaluator.engine.schedule.limits.replicas import Replica
@@ -21,7 +21,7 @@ _MOST_WARMINGS = 16
 """For one model, since each holds up its other samples."""
 
 
-class NextSample(NamedTuple):
+class NextSample(msgspec.Struct):
     step: int
     replica: Replica | None = None
     """Set if it must go to this one."""
@@ -37,15 +37,14 @@ class SamplePolicy:
         self._warming: dict[ModelQueue, tuple[Sample, float]] = {}
         """The sample that is putting a shared start in the vendor's cache, and when the others stop waiting."""
 
-    def choices(self, queue: ModelQueue, now: float) -> Iterator[NextSample]:
+    def choices(self, queue: ModelQueue, now: float) -> list[NextSample]:
         """The best first. The next is for when the budget cannot pay for the one before."""
         if not self.affinity.steers(queue):
-            yield NextSample(queue.backlog.head)
-        elif (replica := queue.limiter.free_replica(now, self.affinity.has_room)) and (
-            step := self.affinity.next_step(queue, replica)
-        ) is not None:
-            yield NextSample(step, replica)
-            yield NextSample(queue.backlog.head, replica)
+            return [NextSample(queue.backlog.head)]
+        replica = queue.limiter.free_replica(now, self.affinity.has_room)
+        if replica is None or (step := self.affinity.next_step(queue, replica)) is None:
+            return []
+        return [NextSample(step, replica), NextSample(queue.backlog.head, replica)]
 
     def trial(self, queue: ModelQueue) -> NextSample:
         """The cause of a model's failures may be a stretch of bad cases."""

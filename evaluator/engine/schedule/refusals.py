@@ -25,7 +25,7 @@ class RefusalWatch:
     def __init__(self) -> None:
         self._held: list[tuple[int, str, int]] = []
         """The permit of each, with the worker and the ask that wait for the verdict."""
-        self._series: list[int] = []
+        self.series: list[int] = []
         self._newest_answer = self._trials = 0
         self._busy_at = 0.0
 
@@ -35,11 +35,11 @@ class RefusalWatch:
 
     @property
     def pending(self) -> bool:
-        return bool(self._held or self._series)
+        return bool(self._held or self.series)
 
     @property
     def wants_a_trial(self) -> bool:
-        return suggests_a_ban(len(self._series), after_an_answer=self._newest_answer > 0)
+        return suggests_a_ban(len(self.series), after_an_answer=self._newest_answer > 0)
 
     @property
     def holds(self) -> bool:
@@ -49,15 +49,16 @@ class RefusalWatch:
         self._trials += self.wants_a_trial
 
     def answered(self, permit: int) -> None:
-        self._newest_answer = max(self._newest_answer, permit)
-        if self._series:
-            self._series = [each for each in self._series if each > permit]
+        if permit > self._newest_answer:
+            self._newest_answer = permit
+        if self.series:
+            self.series = [each for each in self.series if each > permit]
             self._trials *= self.wants_a_trial
 
     def refused(self, permit: int, now: float) -> None:
         self._busy_at = now
         if permit > self._newest_answer:
-            self._series.append(permit)
+            self.series.append(permit)
 
     def hold(self, permit: int, worker: str, ask: int) -> None:
         self._held.append((permit, worker, ask))

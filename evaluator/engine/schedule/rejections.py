@@ -24,44 +24,45 @@ class RejectionWatch:
     def __init__(self) -> None:
         self._runs: dict[tuple[int | None, str], _Run] = {}
         self._newest_answer = 0
-        self._suspect: _Run | None = None
+        self.suspect: _Run | None = None
         self._trials: set[int] = set()
         self._confirmed = 0
         self._deciding = False
 
     @property
     def wants_a_trial(self) -> bool:
-        return self._suspect is not None
+        return self.suspect is not None
 
     @property
     def holds(self) -> bool:
-        return self._suspect is not None and len(self._trials) >= _TRIALS and not self._deciding
+        return self.suspect is not None and len(self._trials) >= _TRIALS and not self._deciding
 
     def issued(self, permit: int) -> bool:
         """Return whether this call is the model's last chance."""
-        if not self._suspect:
+        if not self.suspect:
             return False
         self._trials.add(permit)
         last_chance, self._deciding = self._deciding, False
         return last_chance
 
     def answered(self, permit: int) -> None:
-        self._newest_answer = max(self._newest_answer, permit)
-        if self._suspect and permit > self._suspect.last_permit:
-            self._suspect, self._deciding = None, False
+        if permit > self._newest_answer:
+            self._newest_answer = permit
+        if self.suspect and permit > self.suspect.last_permit:
+            self.suspect, self._deciding = None, False
 
     def rejected(self, failure: Failure, permit: int, last_permit: int) -> None:
         wording = failure.http_status, _NUMBERS_AND_IDS.sub("", failure.message[:200])
         run = self._runs.setdefault(wording, _Run(last_permit))
         run.count += 1
-        if run is self._suspect:
+        if run is self.suspect:
             self._confirmed += permit in self._trials
-        elif not self._suspect and run.count >= _RUN_TO_SUSPECT and self._newest_answer <= run.last_permit:
-            self._suspect, self._trials, self._confirmed = run, set(), 0
+        elif not self.suspect and run.count >= _RUN_TO_SUSPECT and self._newest_answer <= run.last_permit:
+            self.suspect, self._trials, self._confirmed = run, set(), 0
 
     def weigh_trials(self) -> None:
         """Call it when no call is open, since rejections come back sooner than answers."""
         if self.holds:
             self._deciding = self._confirmed >= _TRIALS_TO_CONFIRM
             if not self._deciding:
-                self._suspect = None
+                self.suspect = None

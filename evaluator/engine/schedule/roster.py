@@ -62,6 +62,8 @@ class Roster:
 
     def least_busy(self, suits: Callable[[Node], bool] | None = None) -> str:
         """On a node that suits, if any does."""
+        if len(self.workers) == 1:
+            return self.workers[0]
         self.workers.rotate()
         suited = [worker for worker in self.workers if suits(self.node_of[worker])] if suits else None
         return min(suited or self.workers, key=lambda worker: len(self.held[worker]))

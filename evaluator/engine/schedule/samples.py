@@ -65,13 +65,22 @@ class Sample(msgspec.Struct, eq=False):
     def task(self, permit: Permit | None = None) -> Task:
         suite, position, repeat = self.place
         suites = self.queue.backlog.order.suites
-        stored = self.stored_answer()
+        stored = self.stored_answer() if self.answer else None
         case = msgspec.msgpack.encode(stored_case(stored.row)) if stored else suites[suite].packed(position, repeat)
-        cell, scored = self.queue.cell(suite), stored.scored if stored else None
-        task = Task(self.key, cell, position, repeat, msgspec.Raw(case), permit, self.replies, scored)
-        task.rival, task.reused, task.is_asked_again = self.rival, self.reused, self.is_asked_again
-        task.is_the_last_try = len(self.failed_on) + 1 >= _MOST_TRIES
-        return task
+        return Task(
+            self.key,
+            self.queue.cell(suite),
+            position,
+            repeat,
+            msgspec.Raw(case),
+            permit,
+            self.replies,
+            stored.scored if stored else None,
+            self.rival,
+            self.reused,
+            self.is_asked_again,
+            len(self.failed_on) + 1 >= _MOST_TRIES,
+        )
 
     def identity(self) -> Row:
         _, position, repeat = self.place

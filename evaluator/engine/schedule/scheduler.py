@@ -243,10 +243,12 @@ class Scheduler:
         held_back: dict[EndpointLimiter, int] = defaultdict(int)
         while ready:
             endpoint = (own := ready.popleft()).queue.limiter.endpoint
-            worth_a_try = held_back[endpoint] < _MOST_HELD_BACK or full_walk or own.has_settled or own.asks
-            if not (worth_a_try and own.wants_a_permit):
+            if not (
+                own.asks
+                or (own.has_new_work and (full_walk or own.has_settled or held_back[endpoint] < _MOST_HELD_BACK))
+            ):
                 continue
-            own.held_back_by = self._deal_one(own.queue, now, may_stand_by=endpoint not in contested)
+            own.held_back_by = self._deal_one(own, now, may_stand_by=endpoint not in contested)
             if own.held_back_by is None:
                 own.last_permit = self._permits.last_id
                 ready.append(own)
@@ -254,28 +256,28 @@ class Scheduler:
                 own.has_settled = False
                 held_back[endpoint] += 1
 
-    def _deal_one(self, queue: ModelQueue, now: float, *, may_stand_by: bool) -> str | None:
-        """Return the kind of limit that holds the queue back, if any."""
-        own = self._states[queue]
-        if not own.stop and own.health.holds(now):
+    def _deal_one(self, own: QueueState, now: float, *, may_stand_by: bool) -> str | None:
+        """For a queue that wants a permit. Return the kind of limit that holds it back, if any."""
+        queue, health = own.queue, own.health
+        if not (own.asks or health.is_in_doubt()):
+            return self._start_next(own, now, may_stand_by=may_stand_by)
+        if not own.stop and health.holds(now):
             return "outage"
         if not own.has_new_work:
             return self._answer_ask(queue, now)
-        if (doubtful := own.health.wants_a_trial) and self._start_sample(queue, self.policy.trial(queue), now) is None:
+        if (doubtful := health.wants_a_trial) and self._start_sample(own, self.policy.trial(queue), now, False) is None:
             return None
         if not own.asks:
-            return self._start_next(
-                queue, now, may_stand_by=may_stand_by and not (doubtful or own.health.outage.paused)
-            )
-        if own.health.wants_another_sample and self._start_next(queue, now, may_stand_by=False) is None:
-            own.health.sample_started()
+            return self._start_next(own, now, may_stand_by=may_stand_by and not (doubtful or health.outage.paused))
+        if health.wants_another_sample and self._start_next(own, now, may_stand_by=False) is None:
+            health.sample_started()
             return None
         return self._answer_ask(queue, now)
 
-    def _start_next(self, queue: ModelQueue, now: float, *, may_stand_by: bool) -> str | None:
+    def _start_next(self, own: QueueState, now: float, *, may_stand_by: bool) -> str | None:
         limit: str | None = "concurrency"
-        for choice in self.policy.choices(queue, now):
-            if (limit := self._start_sample(queue, choice, now, may_stand_by=may_stand_by)) != "budget":
+        for choice in self.policy.choices(own.queue, now):
+            if (limit := self._start_sample(own, choice, now, may_stand_by)) != "budget":
                 break
         return limit
 
@@ -332,19 +334,17 @@ class Scheduler:
             self._reach.issued(self._roster.node_of[issued.worker], issued.ticket.replica, now)
         return permit
 
-    def _start_sample(
-        self, queue: ModelQueue, choice: NextSample, now: float, *, may_stand_by: bool = False
-    ) -> str | None:
+    def _start_sample(self, own: QueueState, choice: NextSample, now: float, may_stand_by: bool) -> str | None:
         """A new sample goes to a worker together with the permit for its opening call, unless it needs none."""
+        queue, placement = own.queue, self._samples.placement
         place, slots = queue.backlog.order.locate(choice.step), queue.limiter.concurrency.limit
-        size = queue.opening_size(place.suite, place.position)
-        spare = min(_SPARE_SAMPLES + MOST_STANDBYS_A_SLOT * slots, _SPARE_BYTES // (size.prompt_bytes + 1))
-        if self._states[queue].in_hand - self._states[queue].in_batches >= slots + spare:
+        size, spare = queue.opening_size(place.suite, place.position), own.in_hand - own.in_batches - slots
+        if spare >= _SPARE_SAMPLES + MOST_STANDBYS_A_SLOT * slots or spare >= _SPARE_BYTES // (size.prompt_bytes + 1):
             return "workers"
-        if not self._samples.bulk.admits(queue, self.workers):
+        if not self._samples.bulk.admits(queue, len(self._roster.workers)):
             return "workers"
-        if (room := self.placement.demand_of(queue, place)) and self.placement.must_wait(queue, room):
-            for preparer, order in self.placement.to_prepare(queue):
+        if (room := placement.demand_of(queue, place)) and placement.must_wait(queue, room):
+            for preparer, order in placement.to_prepare(queue):
                 self._outlet.post(preparer, order)
             return "workers"
         if found := self.lookups.take(queue, place):
@@ -357,10 +357,10 @@ class Scheduler:
             return "batch"
         if queue.model.batch or room:
             return self._start_without_a_permit(queue, choice, size)
-        return self._start_with_a_permit(queue, choice, size, now, may_stand_by=may_stand_by)
+        return self._start_with_a_permit(queue, choice, size, now, may_stand_by)
 
     def _start_with_a_permit(
-        self, queue: ModelQueue, choice: NextSample, size: CallSize, now: float, *, may_stand_by: bool
+        self, queue: ModelQueue, choice: NextSample, size: CallSize, now: float, may_stand_by: bool
     ) -> str | None:
         limiter, roster = queue.limiter, self._roster
         if self.policy.is_warming(queue, now):
@@ -436,7 +436,7 @@ class Scheduler:
         queue.tally.count_call(call)
         self._states[queue].has_settled = True
         self.policy.settled(issued.sample)
-        self._faults.settle(call, now)
+        self._faults.settle(call, issued, now)
         if self.deferral and not (call.failure or call.may_be_a_ban):
             self.deferral.answered(queue)
         if call.for_the_cache:

@@ -18,7 +18,7 @@ class Outlet(Protocol):
     def store(self, record: bytes) -> None: ...
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class QueueState:
     queue: ModelQueue
     health: Health

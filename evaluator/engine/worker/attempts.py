@@ -16,7 +16,7 @@ from evaluator.engine.worker.messages import Permit, Route, Settled, Wanted
 from evaluator.engine.worker.outbox import Outbox
 from evaluator.engine.worker.oversized import Admissions, Throttled
 from evaluator.engine.worker.permits import Permits
-from evaluator.engine.worker.rows import call_row, outcome_columns
+from evaluator.engine.worker.rows import add_outcome, call_row
 from evaluator.providers.prices.tariffs import Tariff
 from evaluator.providers.registry import create_provider
 from evaluator.records.call import Allowance, Failure, Fault, Reply, Request
@@ -45,9 +45,10 @@ class Flakiness:
     _answered: int = 0
     _recovered: int = 0
 
-    def observe(self, *, had_failed: bool) -> None:
+    def answered_after(self, failures: int) -> None:
         self._answered += 1
-        self._recovered += had_failed
+        if failures:
+            self._recovered += 1
 
     def attempts(self, usual: int) -> int:
         if self._recovered < _RECOVERIES_TO_GO_BY:
@@ -152,7 +153,10 @@ class Caller:
         attempts.last_permit, attempts.url = permit.id, public_location(url)
         started_at, started = time.time(), time.monotonic()
         try:
-            outcome, allowance = await self._send(attempts, url)
+            if attempts.inlined:
+                outcome, allowance = await self._send_inlined(attempts, url)
+            else:
+                outcome, allowance = await self.providers[attempts.queue].send(self._http, url, attempts.request)
         except Exception as error:  # one reply must never take the run with it
             cause = f"the reply could not be read: {type(error).__name__}"
             outcome, allowance = Failure(Fault.REJECTED, cause, maybe_billed=True), None
@@ -169,36 +173,30 @@ class Caller:
             if outcome.fault not in (*_WORTH_RETRYING, Fault.REJECTED, Fault.ADJUSTED) and not outcome.guessed:
                 self.permits.recall(attempts.queue)
         else:
-            self._faults[attempts.queue].observe(had_failed=attempts.counted > 0)
-            self._timeouts[attempts.queue].observe(had_failed=attempts.timeouts > 0)
+            self._faults[attempts.queue].answered_after(attempts.counted)
+            self._timeouts[attempts.queue].answered_after(attempts.timeouts)
         self._settle(attempts, started_with, outcome, allowance, started_at, time.monotonic() - started)
         return attempts
 
-    async def _send(self, attempts: Attempts, url: str) -> tuple[Reply | Failure, Allowance | None]:
-        request, sent, attempts.inlined = attempts.request, attempts.inlined, None
-        if isinstance(sent, Failure):
-            return sent, None
-        named, request.messages = request.messages, sent or request.messages
+    async def _inlined(self, attempts: Attempts, names: list[str]) -> list[Message] | Failure:
+        provider = self.providers[attempts.queue]
         try:
-            return await self.providers[attempts.queue].send(self._http, url, request)
-        finally:
-            request.messages = named
-
-    async def _start(self, attempts: Attempts, permit: Permit) -> str | None:
-        """Attachments are fetched first, so that the call starts when its permit says."""
-        provider, messages = self.providers[attempts.queue], attempts.request.messages
-        if provider.reads_attachments and (names := names_in(messages)):
-            try:
-                uris = {name: provider.uri_of(name, await self.media.read(name)) for name in dict.fromkeys(names)}
-                attempts.inlined = inlined(messages, uris)
-            except OSError as error:
-                attempts.inlined = Failure(Fault.REJECTED, f"an attachment cannot be read: {error}")
-        return await self.permits.start(attempts.queue, permit)
+            uris = {name: provider.uri_of(name, await self.media.read(name)) for name in dict.fromkeys(names)}
+            return inlined(attempts.request.messages, uris)
+        except OSError as error:
+            return Failure(Fault.REJECTED, f"an attachment cannot be read: {error}")
 
     async def _permit_for(self, attempts: Attempts) -> tuple[Permit, str] | None:
         """The permit and the address, once the call may start. None if it is denied, or the cache has its reply."""
         permit, attempts.permit = attempts.permit, None
-        while permit is None or (url := await self._start(attempts, permit)) is None:
+        names = names_in(attempts.request.messages) if self.providers[attempts.queue].reads_attachments else None
+        while True:
+            if permit:
+                if names:  # first, so that the call starts when its permit says
+                    attempts.inlined = await self._inlined(attempts, names)
+                if url := await self.permits.start(attempts.queue, permit):
+                    return permit, url
+                self.permits.give_back(permit)
             attempts.inlined = None
             size = attempts.request.size()
             cache_key = attempts.cache_key if attempts.may_reuse else None
@@ -211,7 +209,6 @@ class Caller:
                 attempts.outcome, attempts.denied = cached or grant.failure or attempts.outcome, True
                 attempts.from_cache, attempts.moving = grant.cached is not None, grant.moving
                 return None
-        return permit, url
 
     def _settle(
         self,
@@ -228,8 +225,8 @@ class Caller:
         attempts.cost, unconfirmed = bill(route.tariff, outcome, permit.reserved, started_at)
         row = call_row(attempts.identity, route.role, self._sitting, permit.id, started_at, unconfirmed)
         attempts.call_id, attempts.latency_s = row["call_id"], latency_s
-        row |= outcome_columns(outcome, route.tariff, attempts.cost, started_at)
-        row |= {"attempt": attempts.made, "worker": self._name, "url": attempts.url, "latency_s": latency_s}
+        add_outcome(row, outcome, route.tariff, attempts.cost, started_at)
+        row["attempt"], row["worker"], row["url"], row["latency_s"] = attempts.made, self._name, attempts.url, latency_s
         self.outbox.calls.append(row)
         successor = self.permits.release(attempts.queue, url, healthy=failure is None)
 
@@ -251,6 +248,16 @@ class Caller:
             )
         )
         self.outbox.send_soon()
+
+    async def _send_inlined(self, attempts: Attempts, url: str) -> tuple[Reply | Failure, Allowance | None]:
+        request, sent, attempts.inlined = attempts.request, attempts.inlined, None
+        if isinstance(sent, Failure):
+            return sent, None
+        named, request.messages = request.messages, sent or request.messages
+        try:
+            return await self.providers[attempts.queue].send(self._http, url, request)
+        finally:
+            request.messages = named
 
 
 def bill(

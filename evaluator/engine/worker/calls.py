@@ -114,7 +114,8 @@ class Calls:
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         """A call that its maker no longer waits for is paid for all the same, so it runs to its end."""
         self.interruption.close()
-        self._drop_opening()
+        if self._opening:
+            self._drop_opening()
         if unfinished := self._open and [call for call in self._open if not call.done()]:
             for call in unfinished if kind is asyncio.CancelledError else ():
                 call.cancel()
@@ -135,7 +136,8 @@ class Calls:
 
     async def _chat(self, messages: list[Message], params: dict[str, Any] | None, repeat: int) -> Reply:
         identity, opening = self._origin.identity, self._opening
-        sent = offset_seed(self._params | params if params else self._params, repeat)
+        sent = self._params | params if params else self._params
+        sent = offset_seed(sent, repeat) if repeat else sent
         request = Request(
             self._route.wire_model, messages, sent, repeat, identity["case_id"], identity["suite"], repeat
         )
@@ -253,7 +255,8 @@ class Calls:
         if not isinstance(outcome, Reply):
             self.failure = outcome
             raise NoReplyError(outcome)
-        self.had_a_prompt_cut |= outcome.had_its_prompt_cut
+        if outcome.caveats and outcome.had_its_prompt_cut:
+            self.had_a_prompt_cut = True
         return outcome
 
     def _name_of_a_chat(self, request: Request, opening: Opening | None) -> str:

@@ -8,6 +8,7 @@ from evaluator.records.call import Fault, NoReplyError
 
 _Result = TypeVar("_Result")
 _Arguments = TypeVarTuple("_Arguments")
+_CLOSED = NoReplyError(None)
 
 
 class Interruption:
@@ -43,5 +44,5 @@ class Interruption:
 
     def close(self) -> None:
         """For the tasks that outlive their solver or metric."""
-        self.error = NoReplyError(None)
+        self.error = _CLOSED
         self._unaware.clear()

@@ -78,6 +78,10 @@ class Assignment:
     roles: dict[str, tuple[int, dict[str, Any]]] = field(default_factory=dict)
     """The queue and the parameters of each that the solver may call."""
 
+    def __post_init__(self) -> None:
+        self.suite_name, self.generates = self.suite.label, self.suite.generates
+        self.sample_scorers = [each for each in self.scorers if not isinstance(each.metric, SuiteMetric)]
+
 
 @dataclass
 class Setup:

@@ -47,12 +47,13 @@ class Outbox:
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_LINGER_S, self._due.set)
 
-    async def make_room(self, size: int) -> None:
-        """For a row of about this many bytes."""
-        while self._bytes > _MOST_BYTES:
+    def takes(self, size: int) -> bool:
+        """Whether it has room now for a row of about this many bytes."""
+        if self._bytes > _MOST_BYTES:
             self.send_now()
-            await self._gathering.wait()
+            return False
         self._bytes += size
+        return True
 
     async def until_collected(self) -> None:
         """Wait until the driver has all that is in the outbox now."""

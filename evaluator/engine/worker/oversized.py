@@ -34,9 +34,11 @@ class Admissions:
     def weigh(self, outcome: Reply | Failure, started: float, before: Throttled | None) -> Throttled | None:
         """A 429 that cannot be bad luck becomes the request's own fault, which uses up its attempts."""
         if isinstance(outcome, Reply):
-            self._newest_start = max(self._newest_start, started)
+            if started > self._newest_start:
+                self._newest_start = started
             self._times_throttled.append(before.times if before else 0)
-        if not isinstance(outcome, Failure) or outcome.fault is not Fault.THROTTLED:
+            return before
+        if outcome.fault is not Fault.THROTTLED:
             return before
         if before is None:
             self._newest_first_refusal = started

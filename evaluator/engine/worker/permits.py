@@ -68,12 +68,6 @@ class Permits:
         self._outbox.send_now()
         return await answer
 
-    async def start(self, queue: int, permit: Permit) -> str | None:
-        """Wait until the call may start, and return its address. None means that the permit was called back."""
-        if (url := await self._start(self._queues[queue], permit)) is None:
-            self.give_back(permit)
-        return url
-
     def give_back(self, permit: Permit) -> None:
         self._outbox.news.returned.append(permit.id)
         self._outbox.send_now()
@@ -105,7 +99,9 @@ class Permits:
         for queue_number in range(len(self._queues)):
             self.recall(queue_number, 2**62)
 
-    async def _start(self, queue: _Queue, permit: Permit) -> str | None:
+    async def start(self, queue_number: int, permit: Permit) -> str | None:
+        """Wait until the call may start, and return its address. None means that the permit must be given back."""
+        queue = self._queues[queue_number]
         if permit.id <= queue.void_up_to:
             return None
         queue.newest = max(queue.newest, permit.id)

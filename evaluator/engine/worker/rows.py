@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from operator import attrgetter
 
 import msgspec
 
@@ -15,7 +14,7 @@ from evaluator.records.case import Case
 from evaluator.records.message import Message
 from evaluator.records.outcome import Outcome
 from evaluator.records.score import Score
-from evaluator.records.tables import TOKEN_COLUMNS, Row
+from evaluator.records.tables import TOKEN_COLUMNS, Row, token_counts
 from evaluator.records.variant import Variant
 from evaluator.suites.base import Suite
 
@@ -39,10 +38,10 @@ def identify(variant: Variant, suite: str, case: Case, position: int, repeat: in
 
 
 def sample_row(identity: Row, case: Case, messages: list[Message], outcome: Outcome | Failure) -> Row:
-    row = {
-        **identity,
-        "input": case.input if isinstance(case.input, str) else _to_json(case.input),
-        "input_is_chat": not isinstance(case.input, str),
+    is_chat = not isinstance(case.input, str)
+    row = identity | {
+        "input": _to_json(case.input) if is_chat else case.input,
+        "input_is_chat": is_chat,
         "prompt": _to_json(messages),
         "expected_output": case.expected_output,
         "tags": case.tags,
@@ -50,20 +49,17 @@ def sample_row(identity: Row, case: Case, messages: list[Message], outcome: Outc
     }
     if case.metadata:
         row["metadata"] = _to_json(case.metadata)
-    for name in _CASE_AS_LISTS:
-        if (value := getattr(case, name)) is not None:
-            row[name] = value
-    for name in ("steps", *_CASE_AS_JSON):
-        if (value := getattr(case, name)) is not None:
-            row[name] = _to_json(value)
+    if (rare := _rare_fields(case)) != _NO_RARE_FIELDS:
+        given = ((name, value) for name, value in zip(_RARE_FIELDS, rare, strict=True) if value is not None)
+        row |= {name: value if name in _CASE_AS_LISTS else _to_json(value) for name, value in given}
     if isinstance(outcome, Failure):
         return row | {"status": "error", "error": outcome.message, "fault": outcome.fault.value}
-    row["actual_output"] = outcome.text
-    for name in _OUTCOME_AS_STORED:
-        row[name] = getattr(outcome, name)
-    for name in _OUTCOME_AS_JSON:
-        if (value := getattr(outcome, name)) or (name == "state" and value is not None):
-            row[name] = _to_json(value)
+    row["actual_output"], row["status"], row["reasoning"] = outcome.text, outcome.status, outcome.reasoning
+    row["finish_reason"], row["served_model"] = outcome.finish_reason, outcome.served_model
+    if any(rare := _outcome_as_json(outcome)):
+        row |= {name: _to_json(value) for name, value in zip(_OUTCOME_AS_JSON, rare, strict=True) if value}
+    if outcome.state is not None:
+        row["state"] = _to_json(outcome.state)
     return row
 
 
@@ -72,6 +68,9 @@ _AS_STORED = ("input", "actual_output", "expected_output", *_CASE_AS_LISTS, "tag
 _OUTCOME_AS_STORED = ("status", "reasoning", "finish_reason", "served_model")
 _OUTCOME_AS_JSON = ("tool_calls", "logprobs", "transcript", "state", "likelihoods")
 _CASE_AS_JSON = ("expected_calls", "tools", "tool_results", "follow_ups", "images", "documents")
+_RARE_FIELDS = (*_CASE_AS_LISTS, "steps", *_CASE_AS_JSON)
+_NO_RARE_FIELDS = (None,) * len(_RARE_FIELDS)
+_rare_fields, _outcome_as_json = attrgetter(*_RARE_FIELDS), attrgetter(*_OUTCOME_AS_JSON)
 ANSWER_COLUMNS = (
     *("case_id", *_AS_STORED, *_CASE_AS_JSON, "steps", "metadata", "input_is_chat"),
     *(*_OUTCOME_AS_STORED, *_OUTCOME_AS_JSON),
@@ -103,7 +102,7 @@ def score_row(identity: Row, metric: str, config: str, score: Score) -> Row:
         "passed": score.passed,
         "reason": score.reason,
         "answer": score.answer,
-        "details": _json(score.details),
+        "details": _to_json(score.details) if score.details else None,
         "weight": score.weight,
         "parts": score.parts,
         "codes": score.codes,
@@ -117,8 +116,10 @@ def score_row_of_a_case(identity: Row, scorer: Scorer, score: Score, suite: Suit
     row = score_row(identity, scorer.metric.name, scorer.config, score)
     row["vote"] = score.answer and suite.vote(case, score.answer)
     row["weight"] *= suite.case_weight(case)
-    with suppress(ValueError):  # a rescore checks no rows
+    try:
         row["length"] = suite.length_of(case)
+    except ValueError:  # a rescore checks no rows
+        row["length"] = score.length
     return row
 
 
@@ -155,20 +156,15 @@ def call_row(identity: Row, role: str, sitting: int, permit: int, started_at: fl
     }
 
 
-def outcome_columns(outcome: Reply | Failure, tariff: Tariff, cost: Decimal | None, at: float) -> Row:
+def add_outcome(call: Row, outcome: Reply | Failure, tariff: Tariff, cost: Decimal | None, at: float) -> None:
     """The rest of a call's row, live or in a batch."""
-    row: Row = {"cost_usd": cost, "http_status": outcome.http_status, "caveats": outcome.caveats or None}
+    call["cost_usd"], call["http_status"], call["caveats"] = cost, outcome.http_status, outcome.caveats or None
     if outcome.usage:
-        for column in TOKEN_COLUMNS:
-            row[column] = getattr(outcome.usage, column)
+        call.update(zip(TOKEN_COLUMNS, token_counts(outcome.usage), strict=True))
     if isinstance(outcome, Failure):
-        return row | {"outcome": outcome.fault.value, "error": outcome.message}
-    row["outcome"], row["served_model"] = outcome.status, outcome.served_model
-    row["prompt_cache_saved_usd"] = tariff.saved_by_the_prompt_cache(outcome, at)
+        call["outcome"], call["error"] = outcome.fault.value, outcome.message
+        return
+    call["outcome"], call["served_model"] = outcome.status, outcome.served_model
+    call["prompt_cache_saved_usd"] = tariff.saved_by_the_prompt_cache(outcome, at)
     if outcome.timings:
-        row["prompt_s"], row["generation_s"] = outcome.timings.prompt_s, outcome.timings.generation_s
-    return row
-
-
-def _json(value: Any) -> bytes | None:
-    return _to_json(value) if value else None
+        call["prompt_s"], call["generation_s"] = outcome.timings.prompt_s, outcome.timings.generation_s

@@ -12,7 +12,7 @@ from evaluator.engine.worker.judging import judge_case
 from evaluator.engine.worker.messages import Assignment, Scorer, Task
 from evaluator.engine.worker.rows import score_row, score_row_of_a_case
 from evaluator.metrics import verdicts
-from evaluator.metrics.base import JudgeMetric, ProgramMetric, SuiteMetric
+from evaluator.metrics.base import JudgeMetric, ProgramMetric
 from evaluator.records.case import Case
 from evaluator.records.media import Attachment, is_attachment
 from evaluator.records.score import Score
@@ -116,8 +116,8 @@ def _by_speed(task: Task, cell: Assignment, case: Case) -> tuple[list[Scorer], l
     found: tuple[list[Scorer], list[Scorer], list[Scorer]] = [], [], []
     quick, slow, judged = found
     short = len(case.actual_output or "") <= _LONGEST_SCORED_ON_THE_LOOP
-    for scorer in cell.scorers:
-        if isinstance(scorer.metric, SuiteMetric) or scorer.metric.name in (task.scored or ()):
+    for scorer in cell.sample_scorers:
+        if task.scored and scorer.metric.name in task.scored:
             continue
         if scorer.judge_params is not None:
             judged.append(scorer)

@@ -1,6 +1,5 @@
 """What a solver's calls have beyond a judge metric's: fresh draws, and further models."""
 
-import asyncio
 from decimal import Decimal
 from itertools import count
 from typing import Any
@@ -29,18 +28,15 @@ class SolverCalls(Calls):
         params: dict[str, Any],
         origin: Origin,
         roles: dict[str, tuple[int, dict[str, Any]]],
-        **options: Any,
+        repeat: int,
+        opening: Opening | None = None,
+        scope: str = "",
     ) -> None:
-        super().__init__(caller, queue, params, origin, **options)
-        self._roles, self._in_roles = roles, dict[str, _RoleCalls]()
+        super().__init__(caller, queue, params, origin, repeat=repeat, opening=opening, scope=scope)
+        self._roles = roles
+        self._in_roles: dict[str, _RoleCalls] = {}
         self._opened: Request | None = None
         self._sessions: dict[int, CookieSession] = {}
-
-    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if self._in_roles:
-            await asyncio.gather(super().__aexit__(kind), *(each.__aexit__(kind) for each in self._in_roles.values()))
-        else:
-            await super().__aexit__(kind)
 
     def role(self, name: str) -> "SolverCalls":
         if name not in self._roles:
@@ -50,7 +46,8 @@ class SolverCalls(Calls):
         if name not in self._in_roles:
             queue, params = self._roles[name]
             made = _RoleCalls(self._caller, queue, params, self._origin, {}, repeat=self.repeat, scope=f"role {name}:")
-            made.main, made.interruption = self, self.interruption
+            made.main, made.interruption, made._open = self, self.interruption, self._open
+            made._call_ids = self._call_ids
             self._in_roles[name] = made
         return self._in_roles[name]
 
@@ -59,11 +56,6 @@ class SolverCalls(Calls):
             return self.saved
         amounts = [each.saved for each in (self, *self._in_roles.values())]
         return None if None in amounts else sum(filter(None, amounts), Decimal(0))
-
-    def result_is_stored(self) -> None:
-        super().result_is_stored()
-        for each in self._in_roles.values():
-            each.result_is_stored()
 
     def _cookie_session(self, repeat: int) -> CookieSession:
         """Each attempt that a solver makes has its own. A stored step marks each time that it began again."""

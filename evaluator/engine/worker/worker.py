@@ -123,14 +123,14 @@ class Worker:
                 cell = replace(cell, scorers=[self._setup.matches.facing(task.rival)])
             case, size = _decode_case(task.case), len(task.case)
             task.case = msgspec.Raw()  # it would keep the whole message that it came in
-            identity = identify(cell.variant, cell.suite.label, case, task.position, task.repeat)
+            identity = identify(cell.variant, cell.suite_name, case, task.position, task.repeat)
             if task.rival:
                 identity["rival"] = task.rival.name
             origin = Origin(task.key, identity, task.replies, case=case, run=self._setup.run)
             answered = task.scored is not None or await self._answer(task, cell, case, origin, size)
             headline = await self._scoring.score(task, cell, case, origin) if answered else None
             self._outbox.news.finished.append((task.key, headline))
-            if task.permit and cell.suite.generates:  # otherwise the sample has kept its slot until now
+            if task.permit and cell.generates:  # otherwise the sample has kept its slot until now
                 self._outbox.send_soon()
             else:
                 self._outbox.send_now()
@@ -164,7 +164,8 @@ class Worker:
                 if origin.begins_again:
                     self._outbox.news.to_try_again.append((task.key, False))
                 return False
-            await self._outbox.make_room(2 * size)
+            while not self._outbox.takes(2 * size):
+                await self._outbox.until_collected()
             if cause := _why_too_long(outcome, calls, cell):
                 outcome = outcome if isinstance(outcome, Outcome) else Outcome(text="")
                 outcome.status, outcome.finish_reason = "truncated", TOO_LONG
@@ -211,7 +212,7 @@ def _why_too_long(outcome: Outcome | Failure, calls: Calls, cell: Assignment) ->
     """A suite that sums up likelihoods itself has no 0 to give, so there the sample fails."""
     if isinstance(outcome, Outcome):
         return "the server cut the prompt" if calls.had_a_prompt_cut else None
-    has_a_zero = cell.suite.generates or not isinstance(cell.scorers[0].metric, SuiteMetric)
+    has_a_zero = cell.generates or not isinstance(cell.scorers[0].metric, SuiteMetric)
     return outcome.message if outcome.too_long and has_a_zero and not cell.solver.splits_long_text else None
 
 

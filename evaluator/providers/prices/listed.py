@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
+from itertools import compress
+from operator import mul
 from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
@@ -67,10 +69,8 @@ class ListPrice(Tariff):
             cost, rates = _rates(floors[bisect_left(floors, usage.input_tokens, 1) - 1], *question)
         except (LookupError, ValueError):
             return None
-        for count, rate in zip(astuple(usage), rates, strict=True):
-            if count:
-                cost += count * rate
-        return storable(cost)
+        counts = astuple(usage)
+        return storable(sum(map(mul, compress(rates, counts), filter(None, counts)), cost))
 
     def changes_with_time(self) -> bool:
         return _changes_with_time(self.provider_id, self.model)

@@ -153,8 +153,12 @@ class Chunks:
         return b"".join(chunks)
 
 
-def read_body(response: aiohttp.ClientResponse) -> Awaitable[bytes]:
-    return Chunks(response).rest()
+async def read_body(response: aiohttp.ClientResponse) -> bytes:
+    if not response.content.is_eof():
+        return await Chunks(response).rest()
+    if len(body := response.content.read_nowait()) > MAX_REPLY_BYTES:
+        raise ReplyTooLargeError
+    return body
 
 
 def network_failure(error: Exception, timeout_s: float, status: int | None = None) -> Failure:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Protocol
 
 from evaluator.providers.base import Connection
@@ -109,7 +110,7 @@ class WireFormat(ABC):
         await fetch("/models")
         return ServerFacts()
 
-    @property
+    @cached_property
     def self_hosted(self) -> bool:
         return self.vendor is not None and self.vendor.self_hosted
 
@@ -119,7 +120,9 @@ class WireFormat(ABC):
         return self._hosted and (params.get("max_tokens") or 0) > _LONGEST_UNSTREAMED
 
     def body_of(self, request: Request) -> Json:
-        params = {name: value for name, value in request.params.items() if value is not None}
+        params = request.params.copy()
+        if None in params.values():
+            params = {name: value for name, value in params.items() if value is not None}
         extra = params.pop("extra_body", None)
         body = self.build_body(request, params, self.streams(params) and Habit.STREAM not in request.left_out)
         return self.finish_body(_merge(body, extra) if extra else body)

@@ -46,7 +46,7 @@ class Extras:
     def among(self, request: Request) -> list[str]:
         """Its parameters that are ours, the likeliest to be refused first."""
         if self._asked_for is None:
-            return [name for name in self._optional if name in request.params]
+            return self._optional and [name for name in self._optional if name in request.params]
         added = {_TOGETHER.get(name, name) for name in request.params if name not in self._asked_for}
         return sorted(added.difference(self._asked_for))
 

@@ -73,7 +73,7 @@ def read_completion(body: Json) -> Reply | Failure | None:
         reasoning_items=_reasoning_items(message) if tool_calls else None,
         logprobs=[*map(read_logprob, _logprob_entries(choice))] or None if choice.get("logprobs") else None,
         usage=usage,
-        timings=read_timings(body),
+        timings=read_timings(body) if "timings" in body else None,
         billed_usd=stated_bill(as_object(body.get("usage"))),
         served_model=as_text(body.get("model")) or None,
         service_tier=as_text(body.get("service_tier")) or None,
@@ -157,7 +157,7 @@ def _token(entry: Json) -> Json:
 
 def stated_bill(usage: Json) -> Decimal | None:
     """xAI's, which includes its own tools, or Perplexity's, which is mostly a fee for the request."""
-    if ticks := as_money(usage.get("cost_in_usd_ticks"), _TICKS_A_DOLLAR):
+    if "cost_in_usd_ticks" in usage and (ticks := as_money(usage["cost_in_usd_ticks"], _TICKS_A_DOLLAR)):
         return ticks
     return as_money(as_object(usage["cost"]).get("total_cost")) if "cost" in usage else None
 
@@ -177,7 +177,9 @@ def read_usage(body: Json) -> Usage | None:
     total = as_count(usage.get("total_tokens"))
     if inputs is None or (stated is None and (total is None or total < inputs)):
         return None
-    outputs = max(stated or 0, (total or 0) - inputs)  # Gemini counts thinking in the total alone
+    outputs = stated or 0
+    if total and total - inputs > outputs:  # Gemini counts thinking in the total alone
+        outputs = total - inputs
     if not inputs and not outputs:  # a placeholder: no real call is empty
         return None
     hidden = 0 if stated is None else outputs - stated

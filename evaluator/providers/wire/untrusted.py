@@ -43,9 +43,9 @@ def as_text(value: Any) -> str:
 
 
 def as_count(value: Any) -> int | None:
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and 0 <= value < _MAX_COUNT else None
+    if type(value) is int:
+        return value if 0 <= value < _MAX_COUNT else None
+    return as_count(int(value)) if type(value) is float and value.is_integer() else None
 
 
 def as_money(value: Any, units_a_dollar: int = 1) -> Decimal | None:

@@ -17,7 +17,7 @@ from evaluator.records.media import FIELDS
 from evaluator.suites.choices import Choices
 from evaluator.suites.declared.declaration import Declaration
 
-_TEXT_FIELDS = ("id", "input", "expected_output")
+_TEXT_FIELDS = frozenset(["id", "input", "expected_output"])
 _ABSENT = object()
 
 
@@ -32,6 +32,7 @@ class CaseMaker:
         self._sources = {name: (*declared.columns.get(name, ()), name) for name in declared.kept}
         self._sources |= {name: (column,) for name, column in renamed.items()}
         self._sources |= {field: (field,) for field in FIELDS if field in self._sources}  # it holds their marks by now
+        self._media_fields = [field for field in FIELDS if field in self._sources]
         self._among = lru_cache(1024)(self._possible_sources)
         self._named = {name: each[-1] for name, each in declared.columns.items() if name not in FIELDS} | renamed
         self._required = {name for name in ("input", "expected_output") if name in self._named}
@@ -55,8 +56,13 @@ class CaseMaker:
         if declared.trim:
             row = _trimmed(row)
         found = self._among(tuple(row.values))
-        kept = {name: value for name in found if (value := self._cell(row, name, found[name])) is not None}
-        kept |= {field: "" for field in FIELDS if field in found and field not in kept}
+        kept = {}
+        for name, columns in found.items():
+            value = self._cell(row, name, columns) if columns or name in self._required else None
+            if value is not None:
+                kept[name] = value
+        for field in self._media_fields:
+            kept.setdefault(field, "")
         if declared.subset and subset:
             kept |= declared.values_of(subset) | {declared.subset: subset}
         if len(self._sources) == len(_TEXT_FIELDS) and _is_plain_text(kept):  # the usual row, which must be quick
@@ -110,8 +116,8 @@ class CaseMaker:
 
 def _first(row: Row, columns: list[str]) -> tuple[str, Any] | None:
     for column in columns:
-        value = _value(row, column)
-        if not (value is _ABSENT or _is_blank(value)):
+        value = row.values[column] if column in row.values else _value(row, column)
+        if value.strip() if isinstance(value, str) else not (value is _ABSENT or _is_null(value)):
             return column, value
     return None
 
@@ -125,13 +131,13 @@ def _value(row: Row, column: str) -> Any:
         return _ABSENT
 
 
-def _is_blank(value: Any) -> bool:
+def _is_null(value: Any) -> bool:
     """pandas writes an empty cell as NaN."""
-    return not value.strip() if isinstance(value, str) else value is None or (isinstance(value, float) and isnan(value))
+    return value is None or (isinstance(value, float) and isnan(value))
 
 
 def _is_plain_text(kept: dict[str, Any]) -> bool:
-    texts = all(name in _TEXT_FIELDS and type(value) is str for name, value in kept.items())
+    texts = kept.keys() <= _TEXT_FIELDS and set(map(type, kept.values())) == {str}
     return texts and "input" in kept and not SPELLS_OUT_TURNS.match(kept["input"])
 
 

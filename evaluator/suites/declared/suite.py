@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, Self
@@ -36,7 +36,7 @@ from evaluator.suites.declared.files import SplitFiles
 from evaluator.suites.declared.graders import GraderKeys
 from evaluator.suites.row_suite import RowSuite, local_or_on_the_hub
 from evaluator.suites.shots import Shots, after_shots
-from evaluator.suites.wording import Wording, wording_for
+from evaluator.suites.wording import Wording
 
 _WEIGHT = "case_weight"
 _INTRO = "intro"
@@ -259,12 +259,12 @@ class Benchmark(RowSuite):
         return with_system(turns, self.system_for(case)) if self.system else turns
 
     def _declared_text(self, key: Literal["intro", "protocol"]) -> str | None:
-        return getattr(self.declared, key) if self.generates else self.declared.likelihood.get(key)
+        return getattr(self.declared, key) if self.scoring == "generate" else self.declared.likelihood.get(key)
 
-    @property
+    @cached_property
     def _wording(self) -> Wording:
         template = with_names(self.template, self.declared.input_names, "input")
-        return wording_for((), template, self.choices, self.generates)
+        return Wording({}, template, self.choices, self.generates)
 
     def asked(self) -> dict[str, Any]:
         return super().asked() | {"suite": type(self).__name__, "intro": self._declared_text("intro")}

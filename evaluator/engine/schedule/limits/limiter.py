@@ -79,11 +79,11 @@ class ModelLimiter:
 
     @property
     def paced(self) -> bool:
-        return self.throttle.rate_is_known or self.throttle.pacing
+        return self.throttle.paces()
 
     @property
     def may_start_at_once(self) -> int:
-        return 1 if self.paced else self.concurrency.limit - self.open
+        return 1 if self.throttle.paces() else self.concurrency.limit - self.open
 
     def free_replica(self, now: float, usable: Callable[[Replica], bool] | None = None) -> Replica | None:
         endpoint = self.endpoint
@@ -110,7 +110,10 @@ class ModelLimiter:
         if replica:
             self._occupy(replica, 1)
             self.endpoint.replicas.rotate()
-        debits = self.endpoint.quota.charge(demand, at) + self._quota.charge(demand, at)
+        quotas = self.endpoint.quota, self._quota
+        debits = (
+            quotas[0].charge(demand, at) + quotas[1].charge(demand, at) if quotas[0].pacers or quotas[1].pacers else []
+        )
         return Ticket(replica, at, demand, debits, self.throttle.sent(at))
 
     def used_late(self, ticket: Ticket, seconds: float) -> None:
@@ -132,7 +135,8 @@ class ModelLimiter:
         assert ticket.replica
         self._keep_loaded(now)
         self.throttle.accepted(ticket.send)
-        self._correct(ticket, used)
+        if ticket.debits:
+            self._correct(ticket, used)
         for debit in ticket.debits:
             debit.pacer.answered(debit.charge, now)
         self._observe(ticket, now, overloaded=False)

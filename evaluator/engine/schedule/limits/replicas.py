@@ -1,5 +1,6 @@
 """The servers behind one endpoint: which has a free slot, and which is set aside."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -32,8 +33,8 @@ class Replicas:
         return [replica for replica in self.all if replica.down_since is None]
 
     def choose(self, now: float, usable: Callable[[Replica], bool] | None = None) -> Replica | None:
-        best, best_load = None, float("inf")
-        for replica in filter(usable, self.all):
+        best, best_load = None, math.inf
+        for replica in filter(usable, self.all) if usable else self.all:
             if replica.down_since is not None:
                 if not replica.open and now >= replica.trial_at:
                     return replica

@@ -43,9 +43,10 @@ class Throttle:
         self._last_opening: tuple[float, int] | None = None
         """When calls last began to be taken, and how many were."""
 
-    @property
-    def pacing(self) -> bool:
-        return self._search.ceiling is not None or self._paused_until is not None or self._shut_since is not None
+    def paces(self) -> bool:
+        """Whether calls have to start at set times."""
+        known = self.rate_is_known or self._search.ceiling is not None
+        return known or self._paused_until is not None or self._shut_since is not None
 
     def shut_for(self, now: float) -> float:
         if self._shut_since is not None:
