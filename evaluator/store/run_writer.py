@@ -118,6 +118,7 @@ class RunWriter:
 
     def read(self) -> Tables:
         """Bring `stored` up to date."""
+        self.stored.release()  # others may hold on to it
         with self.failing_as(RunError):
             self.stored = Tables(self.folder, self.manifest.cell_names)
         return self.stored

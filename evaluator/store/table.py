@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,9 @@ from evaluator.store.parts import LARGE_COLUMNS, Part
 WINDOW_BYTES = 24 * 2**20
 _BYTES_A_VALUE = 16
 _MOST_WINDOWS = 4
+_MOST_ROWS_TO_KEEP_FOR = 100_000
+"""A longer read uses up its windows, and keeping the last would only hold memory."""
+_KINDS = np.int32, np.int64, np.int32, np.int32, np.int32, np.float32
 
 CellName = tuple[str, str]
 """The tables' `model` and `suite`."""
@@ -26,17 +31,18 @@ class Table:
         """`parts` come oldest first."""
         self.name, self.parts = name, parts
         self._metric_names: dict[str, int] = {}
-        found = [self._describe(number, part, number_cell) for number, part in enumerate(parts)]
-        empty = [np.empty(0, kind) for kind in (np.int32, np.int64, np.int32, np.int32, np.int32, np.float32)]
-        self._columns = [np.concatenate(each) for each in zip(empty, *found, strict=True)]
-        cells, keys, metrics = self._columns[:3]
-        order = np.lexsort((metrics, keys, cells))  # it is stable, so the latest of equal rows comes last
-        changes = (np.diff(cells[order]) != 0) | (np.diff(keys[order]) != 0) | (np.diff(metrics[order]) != 0)
-        self.keep(order[np.append(changes, True)[: len(order)]])
+        self._columns: list[NDArray[Any]] = [np.empty(sum(map(len, parts)), kind) for kind in _KINDS]
+        start = 0
+        for number, part in enumerate(parts):
+            for column, values in zip(self._columns, self._describe(number, part, number_cell), strict=True):
+                column[start : start + len(part)] = values
+            start += len(part)
+        self.keep(_latest(*self._columns[:3]))
 
     def keep(self, rows: Numbers) -> None:
         """Only these stand. Call it before any is read."""
-        self._columns = [column[rows] for column in self._columns]
+        for number, column in enumerate(self._columns):
+            self._columns[number] = column[rows]
         self.cells, self.keys, self._metrics, self.part_of, self._offsets, self.sizes = self._columns
 
     def __len__(self) -> int:
@@ -71,11 +77,12 @@ class Table:
 
     def window_starts(self, columns: Sequence[str]) -> Numbers:
         """Cuts the rows into stretches that fit in memory. The last number is where the last stretch ends."""
-        sizes = np.full(len(self), _BYTES_A_VALUE * len(columns), np.float64)
+        before = np.full(len(self) + 1, _BYTES_A_VALUE * len(columns), np.float64)
+        before[0] = 0
         if not LARGE_COLUMNS.isdisjoint(columns):
-            sizes += self.sizes
-        windows = (sizes.cumsum() - sizes) // WINDOW_BYTES
-        return np.append(np.flatnonzero(np.diff(windows, prepend=-1)), len(self))
+            before[1:] += self.sizes
+        starts = np.cumsum(before, out=before).searchsorted(np.arange(0, before[-1], WINDOW_BYTES))
+        return np.unique(np.append(starts, len(self)))
 
     def _describe(self, number: int, part: Part, number_cell: Callable[[CellName], int]) -> list[np.ndarray]:
         rows = part.read(["model", "suite", *KEY_COLUMNS[self.name]])
@@ -103,16 +110,27 @@ class Windows:
 
     def __init__(self, table: Table, take: Callable[[Sequence[str], Numbers], pa.Table]) -> None:
         self._starts = lru_cache(64)(table.window_starts)
-        self._window = lru_cache(_MOST_WINDOWS)(lambda columns, start, stop: take(columns, np.arange(start, stop)))
+        self._kept_window = lru_cache(_MOST_WINDOWS)(lambda columns, start, stop: take(columns, np.arange(start, stop)))
 
     def read(self, columns: tuple[str, ...], rows: range) -> Iterator[tuple[int, pa.Table]]:
         """Each piece comes with the number of its first row."""
-        starts, at = self._starts(columns), rows.start
-        while at < rows.stop:
-            window = starts.searchsorted(at, "right")
-            start, stop = starts[window - 1 : window + 1].tolist()
-            yield at, self._window(columns, start, stop).slice(at - start, min(stop, rows.stop) - at)
-            at = stop
+        starts = self._starts(columns)
+        bounds = starts[starts.searchsorted(rows.start, "right") - 1 : starts.searchsorted(rows.stop) + 1].tolist()
+        window = self._kept_window if len(rows) <= _MOST_ROWS_TO_KEEP_FOR else self._kept_window.__wrapped__
+        for start, stop in pairwise(bounds) if rows else ():
+            first = max(start, rows.start)
+            yield first, window(columns, start, stop).slice(first - start, min(stop, rows.stop) - first)
+
+
+def _latest(cells: np.ndarray, keys: np.ndarray, metrics: np.ndarray) -> Numbers:
+    """In order, the last of the rows that agree in all three."""
+    order = np.lexsort((metrics, keys, cells))  # it is stable
+    is_last = np.arange(len(order)) == len(order) - 1
+    for column in (cells, keys, metrics):
+        ordered = column[order]
+        is_last[:-1] |= ordered[1:] != ordered[:-1]
+    latest: Numbers = order[is_last]
+    return latest
 
 
 def _encoded(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[str]]:

@@ -44,8 +44,7 @@ class Tables:
         self._cells = {cell: number for number, cell in enumerate(cells)}
         self._sources: dict[str, dict[int, pa.Table | None]] = {table: {} for table in COLUMNS}
         """By table and number: the journal's rows, or None for a part on disk."""
-        self._tables: dict[str, Table] = {}
-        self._windows: dict[str, Windows] = {}
+        self._opened: dict[str, tuple[Table, Windows]] = {}
         self._lock = threading.RLock()
         self._later: Tables | None = None
         self._unbilled: Decimal | None = None
@@ -68,11 +67,21 @@ class Tables:
         self._note_missing(set(listed), max(sealed, default=0), sizes)
 
     def __getitem__(self, table: str) -> Table:
+        return self._with_windows(table)[0]
+
+    def release(self) -> None:
+        """Give back the memory of the indexes. Any later read makes them again."""
         with self._lock:
-            if table not in self._tables:
-                self._tables[table] = found = self._open(table)
-                self._windows[table] = Windows(found, partial(self.take, table))
-            return self._tables[table]
+            self._opened.clear()
+
+    def _with_windows(self, table: str) -> tuple[Table, Windows]:
+        with self._lock:
+            if table not in self._opened:
+                self._opened[table] = (found := self._open(table)), Windows(found, partial(self.take, table))
+            return self._opened[table]
+
+    def _windows(self, table: str) -> Windows:
+        return self._with_windows(table)[1]
 
     @property
     def cells(self) -> list[CellName]:
@@ -83,7 +92,7 @@ class Tables:
         """One model's rows on one suite with their key columns, in the order of their keys, some at a time."""
         if rows := self.rows_of(table, model, suite):
             wanted = tuple(dict.fromkeys([*KEY_COLUMNS[table], *columns]))
-            yield from (found for _, found in self._windows[table].read(wanted, rows))
+            yield from (found for _, found in self._windows(table).read(wanted, rows))
 
     def rows_of(self, table: str, model: str, suite: str) -> range:
         """Their numbers."""
@@ -100,7 +109,7 @@ class Tables:
         owners = places[found.cells]
         edges = np.flatnonzero(np.diff(owners >= 0, prepend=False, append=False))
         for start, stop in edges.reshape(-1, 2).tolist():
-            for first, rows in self._windows[table].read(wanted, range(start, stop)):
+            for first, rows in self._windows(table).read(wanted, range(start, stop)):
                 numbers = np.arange(first, first + len(rows), dtype=np.int32)
                 yield rows.append_column("cell", [owners[numbers]]).append_column("number", [numbers])
 
@@ -192,9 +201,11 @@ class Tables:
     def _drop_scores_without_answers(self, scores: Table) -> None:
         """Such a score must not pass for that of the answer which is bought next."""
         samples = self["samples"]
-        statuses = self._windows["samples"].read(("status",), range(len(samples)))
+        statuses = self._windows("samples").read(("status",), range(len(samples)))
         answered = np.concatenate([np.empty(0, bool), *(is_answered(rows) for _, rows in statuses)])
-        keys = np.unique(np.concatenate([samples.keys, scores.keys]))
+        if answered.all() and np.array_equal(scores.keys, samples.keys) and np.array_equal(scores.cells, samples.cells):
+            return
+        keys = np.union1d(samples.keys, scores.keys)
 
         def sample_of(table: Table) -> NDArray[np.int64]:
             return table.cells.astype(np.int64) * len(keys) + keys.searchsorted(table.keys)
@@ -207,7 +218,7 @@ class Tables:
 
     def _cost_in(self, table: str) -> Decimal:
         everything = range(len(self[table]))
-        costs = (pc.sum(rows["cost_usd"]).as_py() for _, rows in self._windows[table].read(("cost_usd",), everything))
+        costs = (pc.sum(rows["cost_usd"]).as_py() for _, rows in self._windows(table).read(("cost_usd",), everything))
         return sum(filter(None, costs), ZERO)
 
     def _note_unlisted(self, table: str, fault: str) -> None:

@@ -228,6 +228,19 @@ def test_cells_are_read_and_scanned_whole_across_parts_and_windows(tmp_path, mon
     }
 
 
+def test_a_long_read_keeps_no_window_and_released_tables_can_still_be_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("evaluator.store.table._MOST_ROWS_TO_KEEP_FOR", 2)
+    folder = Folder(tmp_path)
+    folder.put(piece_name(1, 0), HEAD + b"".join(record(position, "a", "a") for position in range(3)))
+    tidy(folder)
+    tables = Tables(folder)
+    held = pa.total_allocated_bytes()
+    for _ in range(2):
+        assert sum(map(len, tables.read("samples", "a", "s", ["actual_output"]))) == 3
+        assert pa.total_allocated_bytes() <= held
+        tables.release()
+
+
 def test_a_prompt_that_models_answered_at_different_times_is_stored_once(tmp_path):
     prompts, folder = [random.Random(n).randbytes(5000).hex() for n in range(20)], Folder(tmp_path)
     for model in range(1, 9):

@@ -31,7 +31,6 @@ THREADS = min(os.cpu_count() or 1, 4)
 _BATCH_SAMPLES = 50_000
 _LEAST_A_CELL = 100
 """Holding a part takes as much memory as so many rows, however few it has."""
-_LONG_REASONS_BYTES = 2**16
 _SAMPLE_COLUMNS = ["position", "repeat", "case_id", "status", "tags", "error", "finish_reason"]
 _SCORE_COLUMNS = [
     "position",
@@ -158,44 +157,53 @@ def _index_batch(cells: Sequence[NamedCell], numbers: range) -> tuple[pa.Table, 
 
 
 def _release_memory() -> None:
-    """A cell is indexed whole, and what one step has freed seldom fits the next."""
+    """What one step has freed seldom fits the next."""
     pa.default_memory_pool().release_unused()
 
 
 def _index_samples(cells: Sequence[NamedCell], numbers: range) -> pa.Table:
-    samples = _read(cells, numbers, "samples", _SAMPLE_COLUMNS)
     limits = np.array([(cells[n].cell.cases, cells[n].cell.planned) for n in numbers], np.int64).reshape(-1, 2)
-    samples = counted(samples, *limits[np.asarray(samples["cell"]) - numbers.start].T)
+    samples = pa.concat_tables(
+        _describe_samples(counted(rows, *limits[np.asarray(rows["cell"]) - numbers.start].T))
+        for rows in _read(cells, numbers, "samples", _SAMPLE_COLUMNS)
+    )
     owners, ages = np.asarray(samples["cell"]), np.empty(len(samples), np.int32)
     newest_first = np.lexsort((-np.asarray(samples["stored"]), owners))
     ages[newest_first] = np.arange(len(owners)) - np.searchsorted(owners[newest_first], owners[newest_first])
     order = np.lexsort((np.asarray(samples["repeat"]), np.asarray(samples["position"]), owners))
-    return _describe_samples(samples.append_column("age", pa.array(ages, pa.int32()))).take(order)
+    return _in_order(samples.drop_columns("stored").append_column("age", pa.array(ages, pa.int32())), order)
 
 
 def _index_scores(cells: Sequence[NamedCell], numbers: range, samples: pa.Table) -> pa.Table:
-    scores = _read(cells, numbers, "scores", _SCORE_COLUMNS)
-    rows = np.asarray(pc.index_in(_keys(scores, len(cells)), _keys(samples, len(cells))).fill_null(-1))
-    places = _places_of_metrics(cells, scores)
-    kept = np.flatnonzero((rows >= 0) & (places >= 0))
-    scores = _describe_scores(scores.append_column("row", pa.array(rows)))
+    keys = np.append(_keys(samples, len(cells)), np.iinfo(np.int64).max)
+    by_key = np.argsort(keys).astype(np.int32)
+    found, ranks = [], []
+    for scores in _read(cells, numbers, "scores", _SCORE_COLUMNS):
+        rows = by_key[keys.searchsorted(own := _keys(scores, len(cells)), sorter=by_key)]
+        kept = (keys[rows] == own) & ((places := _places_of_metrics(cells, scores)) >= 0)
+        found.append(_describe_scores(scores.append_column("row", pa.array(rows)).filter(kept)))
+        ranks.append((rows.astype(np.int64) << 32 | places)[kept])
+    del keys, by_key
     _release_memory()
-    return scores.take(kept[np.lexsort((places[kept], rows[kept]))])
+    return _in_order(pa.concat_tables(found), np.argsort(np.concatenate(ranks), kind="stable"))
 
 
-def _read(cells: Sequence[NamedCell], numbers: range, table: str, columns: list[str]) -> pa.Table:
+def _in_order(rows: pa.Table, order: NDArray[np.intp]) -> pa.Table:
+    return rows.combine_chunks() if (order[1:] > order[:-1]).all() else rows.take(order)
+
+
+def _read(cells: Sequence[NamedCell], numbers: range, table: str, columns: list[str]) -> Iterator[pa.Table]:
     """With each row's `cell`, its `number`, and its place in the order in which they were `stored`."""
 
     def placed(rows: pa.Table, cell: NDArray[np.intp], number: NDArray[np.intp], stored: NDArray[np.int64]) -> pa.Table:
         more = {"cell": pa.array(cell, pa.int32()), "number": pa.array(number, pa.int32()), "stored": stored}
-        return pa.table({name: rows[name] for name in columns} | more)
+        return pa.table({name: rows[name] for name in columns} | more).combine_chunks()
 
-    parts = [placed(empty_table(table, columns), *np.empty((3, 0), np.int64))]
+    yield placed(empty_table(table, columns), *np.empty((3, 0), np.int64))
     for run, members in by_run(cells, numbers):
         for rows in run.tables.scan(table, [(cells[n].cell.model, cells[n].cell.suite) for n in members], columns):
             found, owners = np.asarray(rows["number"], np.intp), np.array(members)[np.asarray(rows["cell"])]
-            parts.append(placed(_without_long_reasons(rows), owners, found, run.tables[table].storing_order(found)))
-    return pa.concat_tables(parts).combine_chunks()
+            yield placed(rows, owners, found, run.tables[table].storing_order(found))
 
 
 def by_run(cells: Sequence[NamedCell], numbers: Iterable[int]) -> Iterator[tuple[StoredRun, list[int]]]:
@@ -204,9 +212,10 @@ def by_run(cells: Sequence[NamedCell], numbers: Iterable[int]) -> Iterator[tuple
         yield cells[members[0]].run, members
 
 
-def _keys(rows: pa.Table, cells: int) -> pa.Array:
+def _keys(rows: pa.Table, cells: int) -> NDArray[np.int64]:
     cell, position, repeat = (np.asarray(rows[name], np.int64) for name in ("cell", "position", "repeat"))
-    return pa.array((repeat * cells + cell) << 32 | position)
+    keys: NDArray[np.int64] = (repeat * cells + cell) << 32 | position
+    return keys
 
 
 def _places_of_metrics(cells: Sequence[NamedCell], scores: pa.Table) -> NDArray[np.intp]:
@@ -231,22 +240,11 @@ def _current_tags(run: StoredRun, cell: Cell) -> dict[str, str]:
     return tags
 
 
-def _without_long_reasons(rows: pa.Table) -> pa.Table:
-    """A judge's reasons may be as large as the answers. Only those for giving no score are needed."""
-    if "reason" not in rows.column_names or rows["reason"].nbytes < _LONG_REASONS_BYTES:
-        return rows
-    return rows.set_column(rows.column_names.index("reason"), "reason", _reasons_for_no_score(rows))
-
-
-def _reasons_for_no_score(rows: pa.Table) -> pa.ChunkedArray:
-    return pc.if_else(rows["score"].is_null(), rows["reason"], None)
-
-
 def _describe_samples(rows: pa.Table) -> pa.Table:
     has_its_own_cause = pc.is_in(rows["finish_reason"], pa.array([OUT_OF_TURNS, TOO_LONG, *TRIAL_LIMITS]))
     limit = pc.if_else(has_its_own_cause, rows["finish_reason"], TOKEN_LIMIT)
     return pa.table(
-        {name: rows[name] for name in ("cell", "number", "position", "repeat", "age", "case_id")}
+        {name: rows[name] for name in ("cell", "number", "position", "repeat", "stored", "case_id")}
         | {
             "status": pc.if_else(pc.equal(rows["status"], "error"), "failed", rows["status"]),
             "cause": pc.if_else(pc.equal(rows["status"], "truncated"), limit, _causes(rows["error"])),
@@ -257,7 +255,7 @@ def _describe_samples(rows: pa.Table) -> pa.Table:
 
 
 def _describe_scores(rows: pa.Table) -> pa.Table:
-    reasons = _reasons_for_no_score(rows)
+    reasons = pc.if_else(rows["score"].is_null(), rows["reason"], None)
     return pa.table(
         {name: rows[name] for name in ("row", "number", "metric", "rival", "score", "length")}
         | {
