@@ -77,7 +77,7 @@ class Part:
             if offsets is None:
                 return part.read(columns, use_threads=False)
             groups, ranks = np.unique(offsets // _ROW_GROUP, return_inverse=True)
-            rows = part.read_row_groups(groups.tolist(), columns, use_threads=False)
+            rows = part.read_row_groups(groups.tolist(), columns, use_threads=len(groups) > 1)
         offsets = ranks * _ROW_GROUP + offsets % _ROW_GROUP
         return rows if np.array_equal(offsets, np.arange(len(rows))) else rows.take(offsets)
 

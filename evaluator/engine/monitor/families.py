@@ -61,8 +61,8 @@ def _calls(queues: list[ModelQueue]) -> Iterator[Metric]:
         # A series that first appears at 1 shows no increase, so an alert would miss it.
         for outcome, count in (dict.fromkeys(_OUTCOMES, 0) | dict(tally.calls)).items():
             calls.add_metric([*names, outcome], count)
-        for column in TOKEN_COLUMNS:
-            tokens.add_metric([*names, column.removesuffix("_tokens")], tally.tokens[column])
+        for column, count in zip(TOKEN_COLUMNS, tally.tokens, strict=True):
+            tokens.add_metric([*names, column.removesuffix("_tokens")], count)
         bounds = [*(str(float(bound)) for bound in LATENCY_BUCKETS_S), "+Inf"]
         buckets = list(zip(bounds, itertools.accumulate(tally.latency_counts), strict=True))
         latency.add_metric(names, buckets, tally.latency_sum)

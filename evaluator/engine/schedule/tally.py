@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
+from operator import add
 
 from evaluator.engine.worker.messages import Settled
-from evaluator.records.tables import TOKEN_COLUMNS
+from evaluator.records.tables import TOKEN_COLUMNS, token_counts
 from evaluator.records.variant import Variant
 from evaluator.report.model import Result
 
@@ -40,7 +41,8 @@ class Tally:
 
     suites: list[SuiteTally]
     calls: Counter[str] = field(default_factory=Counter)
-    tokens: Counter[str] = field(default_factory=Counter)
+    tokens: tuple[int, ...] = (0,) * len(TOKEN_COLUMNS)
+    """In the order of TOKEN_COLUMNS."""
     retries: int = 0
     cost: Decimal = Decimal(0)
     unconfirmed: Decimal = Decimal(0)
@@ -61,9 +63,7 @@ class Tally:
         else:
             self.cost += call.cost
         if call.usage:
-            for column in TOKEN_COLUMNS:
-                if count := getattr(call.usage, column):
-                    self.tokens[column] += count
+            self.tokens = tuple(map(add, self.tokens, token_counts(call.usage)))
 
     def count_written_off(self, outcome: str, unconfirmed: Decimal) -> None:
         self.calls[outcome] += 1
@@ -91,7 +91,7 @@ class Tally:
         suite.scored, suite.score_sum = headline.scored, headline.scored * (headline.value or 0)
         suite.unparsed = headline.unparsed
         self.calls.update(stored.outcomes)
-        self.tokens.update({column: getattr(stored, column) for column in TOKEN_COLUMNS})
+        self.tokens = tuple(map(add, self.tokens, token_counts(stored)))
         self.retries += stored.retries
         self.cost += stored.priced_usd
         self.unconfirmed += stored.unconfirmed_usd

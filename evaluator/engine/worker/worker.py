@@ -227,9 +227,10 @@ def _put_in(case: Case, outcome: Outcome, *, offered_tools: bool) -> None:
     case.steps = outcome.steps  # those in the data led to some other answer
     if outcome.retrieval_context is not None:
         case.retrieval_context = outcome.retrieval_context
-    had_tools = outcome.tool_calls or offered_tools or case.expected_tools is not None
-    case.tools_called = [call.name for call in outcome.tool_calls] if had_tools else None
-    case.tool_calls = outcome.tool_calls if had_tools else None
+    if outcome.tool_calls or offered_tools or case.expected_tools is not None:
+        case.tools_called, case.tool_calls = [call.name for call in outcome.tool_calls], outcome.tool_calls
+    else:
+        case.tools_called = case.tool_calls = None
 
 
 def _bill(calls: SolverCalls, *, answered: bool) -> Row:
