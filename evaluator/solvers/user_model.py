@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import msgspec
@@ -50,7 +51,8 @@ class UserModel:
         reply = await self._model.chat(_checked_messages(messages), own)
         self._given.append(Outcome.of(reply))
         # A copy, since the original may still be on its way to the disk.
-        return replace(reply, tool_calls=with_ids(reply.tool_calls, len(self._given)))
+        calls = [replace(call) for call in with_ids(reply.tool_calls, len(self._given))]
+        return replace(reply, tool_calls=calls, logprobs=deepcopy(reply.logprobs))
 
     def as_message(self, reply: Reply) -> Message:
         """The reply as a turn of a later request, with its tool calls and whatever its vendor needs back."""

@@ -87,6 +87,20 @@ def test_equal_messages_are_fresh_draws_under_a_seed_and_the_cache(tmp_path):
     assert len({call.body["seed"] for call in server.calls}) == len(server.calls) == 3
 
 
+def test_what_a_solver_does_to_a_reply_does_not_reach_the_cache(tmp_path):
+    async def taking(case, prompt, model):
+        calls = (await model.chat(prompt)).tool_calls
+        calls[0].name += "!"
+        return f"{calls.pop().name} {len(calls)}"
+
+    with StandIn(answer=lambda *_: Say(None, tool_calls=[("add", {})])) as server:
+        job = solving(server, tmp_path, 1, taking, cache=True)
+        for name in "ab":
+            run(job, tmp_path / name)
+    assert [rows(tmp_path / name, "samples")[0]["actual_output"] for name in "ab"] == ["add! 0"] * 2
+    assert len(server.calls) == 1
+
+
 def test_a_solver_that_swallows_the_budgets_end_stores_no_answer(tmp_path):
     async def stubborn(case, prompt, model):
         try:
