@@ -21,7 +21,7 @@ _WATCH_S, _FEWEST_WATCHES = 1.0, 8
 class Listener(Protocol):
     def joined(self, worker: str, seat: int, node: Node) -> None: ...
 
-    def delivered(self, worker: str, message: bytes) -> None: ...
+    def delivered(self, worker: str, message: Any) -> None: ...
 
     def lost(self, worker: str, why: str) -> None:
         """Nothing more will come from it, and it has been ended."""
@@ -34,7 +34,7 @@ class Listener(Protocol):
 class Recipe:
     factory: Callable[[], Any]
     setup: Any = field(repr=False)
-    encode: Callable[[list[Any]], bytes]
+    encode: Callable[[list[Any]], Any]
     """Makes one message of all that was posted since the last."""
     silence_s: float
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from decimal import Decimal
+from functools import partial
 
 import cloudpickle
 
@@ -25,12 +26,13 @@ from evaluator.engine.serving.servers import ManagedServers
 from evaluator.engine.worker.messages import (
     Assignment,
     Content,
+    Delivery,
     Halt,
     Order,
     Parcel,
     Setup,
-    decode_delivery,
-    encode_orders,
+    pack_orders,
+    unpack_delivery,
 )
 from evaluator.engine.worker.worker import Worker
 from evaluator.errors import InputError, RunError, one_line
@@ -139,7 +141,8 @@ class Driver:
         setup.workers_per_node = max(workers // max(len(nodes), 1), 1)
         setup.media = self._plan.media.read if host.in_process else secrets.token_hex(12)
         payload = setup if host.in_process else Parcel(self._plan.plugins, _pickled(setup))
-        self._pool = Pool(host, Recipe(Worker, payload, encode_orders, self._plan.job.worker_timeout_s), self)
+        pack = partial(pack_orders, in_process=host.in_process)
+        self._pool = Pool(host, Recipe(Worker, payload, pack, self._plan.job.worker_timeout_s), self)
         self._seats, self._spare_seats, self._can_work = workers, min(len(nodes) - workers, _MOST_SPARE_SEATS), True
         for _ in range(workers):
             self._pool.add_seat()
@@ -194,10 +197,10 @@ class Driver:
         self.scheduler.worker_joined(worker, node, isolated=seat == self._isolated_seat)
         self._deal()
 
-    def delivered(self, worker: str, message: bytes) -> None:
+    def delivered(self, worker: str, message: Delivery | bytes) -> None:
         if self._ended:
             return
-        self.scheduler.take(worker, news := decode_delivery(message))
+        self.scheduler.take(worker, news := unpack_delivery(message))
         for name in news.fetches:
             self._fetching.add(task := asyncio.create_task(self._send_content(worker, name)))
             task.add_done_callback(self._fetching.discard)

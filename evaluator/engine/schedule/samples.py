@@ -74,7 +74,7 @@ class Sample(msgspec.Struct, eq=False):
             repeat,
             msgspec.Raw(case),
             permit,
-            self.replies,
+            self.replies.copy(),
             stored.scored if stored else None,
             self.rival,
             self.reused,

@@ -287,10 +287,27 @@ class Delivery(msgspec.Struct, array_like=True):
     """The names of attachments that its node lacks."""
 
 
-encode = msgspec.msgpack.Encoder().encode
-decode_orders = msgspec.msgpack.Decoder(Orders).decode
-decode_delivery = msgspec.msgpack.Decoder(Delivery).decode
+# Within one process a message goes as it is, unless it holds a reply or a request, which either side may change.
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_orders = msgspec.msgpack.Decoder(Orders).decode
+_decode_delivery = msgspec.msgpack.Decoder(Delivery).decode
 
 
-def encode_orders(orders: list[Order]) -> bytes:
-    return encode(Orders(time.monotonic(), orders))
+def pack_orders(orders: list[Order], *, in_process: bool) -> Orders | bytes:
+    message = Orders(time.monotonic(), orders.copy())
+    if in_process and all(type(order) is Task and not order.replies for order in orders):
+        return message
+    return _encode(message)
+
+
+def pack_delivery(news: Delivery, *, in_process: bool) -> Delivery | bytes:
+    return news if in_process and not (news.replies or news.asks) else _encode(news)
+
+
+def unpack_orders(message: Orders | bytes) -> Orders:
+    return _decode_orders(message) if isinstance(message, bytes) else message
+
+
+def unpack_delivery(message: Delivery | bytes) -> Delivery:
+    return _decode_delivery(message) if isinstance(message, bytes) else message

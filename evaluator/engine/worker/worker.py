@@ -14,15 +14,17 @@ from evaluator.engine.worker.calls import Calls, Opening, Origin
 from evaluator.engine.worker.messages import (
     Assignment,
     Content,
+    Delivery,
     Grant,
     Halt,
+    Orders,
     Parcel,
     Prepare,
     Recall,
     Setup,
     Task,
-    decode_orders,
-    encode,
+    pack_delivery,
+    unpack_orders,
 )
 from evaluator.engine.worker.rows import identify, sample_row
 from evaluator.engine.worker.scoring import Scoring
@@ -44,6 +46,7 @@ _decode_case = msgspec.msgpack.Decoder(Case).decode
 
 class Worker:
     async def setup(self, name: str, setup: Setup | Parcel) -> None:
+        self._in_process = not isinstance(setup, Parcel)
         if isinstance(setup, Parcel):
             collect_garbage_rarely()
             setup = setup.open()
@@ -67,8 +70,8 @@ class Worker:
     def _metrics(self) -> list[Metric]:
         return list({id(each): each.metric for cell in self._setup.cells for each in cell.scorers}.values())
 
-    async def receive(self, message: bytes) -> None:
-        orders, loop = decode_orders(message), asyncio.get_running_loop()
+    async def receive(self, message: Orders | bytes) -> None:
+        orders, loop = unpack_orders(message), asyncio.get_running_loop()
         self._permits.read_clock(orders.sent_at)
         for order in orders.orders:
             match order:
@@ -86,11 +89,11 @@ class Worker:
                 case Halt():
                     await self._halt()
 
-    async def deliver(self) -> bytes:
+    async def deliver(self) -> Delivery | bytes:
         news = await self._outbox.collect()
         if self._bug:
             raise self._bug
-        return encode(news)
+        return pack_delivery(news, in_process=self._in_process)
 
     async def close(self) -> None:
         if hasattr(self, "_tasks"):
