@@ -1,6 +1,7 @@
 """Runs one judge metric on one case."""
 
 from collections.abc import Callable
+from copy import deepcopy
 
 from msgspec.structs import replace
 
@@ -43,7 +44,7 @@ async def _judge(metric: JudgeMetric, case: Case, calls: Calls, kept: _Verdicts)
             raise NoReplyError(Failure(Fault.REJECTED, "its server cut the prompt; give it a larger context"))
         if metric.is_a_verdict(reply, str(messages[-1].get("content"))):
             kept[canonical([messages, index])] = reply
-        return reply
+        return reply if metric.built_in else deepcopy(reply)  # it may still be on its way to the cache
 
     async with calls:
         score = await verdicts.judge(metric, case, ask)
