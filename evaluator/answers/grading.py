@@ -42,7 +42,9 @@ def golds_of(kind: str, case: Case) -> list[str]:
 
 def _golds(kind: str, case: Case, options: list[str]) -> list[str]:
     last = last_letter(options) if options else USUAL_LAST_LETTER
-    return [read_expected(kind, each, last) for each in case.right_answers or [""]]
+    if not case.accepted_outputs:
+        return [read_expected(kind, case.expected_output or "", last)]
+    return [read_expected(kind, each, last) for each in case.right_answers]
 
 
 def options_in(kind: str, case: Case) -> list[str]:

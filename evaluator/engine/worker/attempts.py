@@ -110,13 +110,13 @@ class Caller:
         self._admissions = [Admissions() for _ in routes]
         self._retrying = tenacity.AsyncRetrying(retry=tenacity.retry_if_result(self._deserves_another), wait=self._wait)
 
-    async def call(self, attempts: Attempts) -> None:
-        # Nearly every first attempt succeeds, so it is spared tenacity's bookkeeping.
-        if self._deserves_another(await self._attempt(attempts)):
+    async def follow_up(self, attempts: Attempts) -> None:
+        """After a first attempt that gave no sure reply. Nearly all do, and are spared tenacity's bookkeeping."""
+        if self._deserves_another(attempts):
             async for turn in self._retrying.copy():
                 with turn:
                     if turn.retry_state.attempt_number > 1:
-                        await self._attempt(attempts)
+                        await self.attempt(attempts)
                 if turn.retry_state.outcome and not turn.retry_state.outcome.failed:
                     turn.retry_state.set_result(attempts)
         if isinstance(reply := attempts.outcome, Reply) and reply.may_be_a_ban and not attempts.from_cache:
@@ -146,9 +146,9 @@ class Caller:
             delay = min(_FIRST_WAIT_S * 2.0 ** (attempts.counted - 1), _LONGEST_WAIT_S) * random.uniform(0.5, 1)
         return max(delay, min(failure.retry_after_s or 0, _LONGEST_RETRY_AFTER_S))
 
-    async def _attempt(self, attempts: Attempts) -> Attempts:
+    async def attempt(self, attempts: Attempts) -> None:
         if (started_with := await self._permit_for(attempts)) is None:
-            return attempts
+            return
         permit, url = started_with
         attempts.last_permit, attempts.url = permit.id, public_location(url)
         started_at, started = time.time(), time.monotonic()
@@ -176,7 +176,6 @@ class Caller:
             self._faults[attempts.queue].answered_after(attempts.counted)
             self._timeouts[attempts.queue].answered_after(attempts.timeouts)
         self._settle(attempts, started_with, outcome, allowance, started_at, time.monotonic() - started)
-        return attempts
 
     async def _inlined(self, attempts: Attempts, names: list[str]) -> list[Message] | Failure:
         provider = self.providers[attempts.queue]

@@ -290,7 +290,9 @@ class Calls:
             )
         if self._route.batched and not request.query:
             attempts.wanted = Wanted(name, request, attempts.cache_key, f"{self._scope}{self._ended}")
-        await self._caller.call(attempts)
+        await self._caller.attempt(attempts)
+        if not isinstance(attempts.outcome, Reply) or attempts.outcome.may_be_a_ban:
+            await self._caller.follow_up(attempts)
         if not isinstance(reply := attempts.outcome, Reply):
             self.url = attempts.url or self.url
             origin.moving |= attempts.moving

@@ -33,10 +33,10 @@ from evaluator.metrics.base import Metric, ProgramMetric, SuiteMetric
 from evaluator.providers.transport.http import open_session
 from evaluator.records.call import Failure, Fault, NoReplyError, Usage, has_stop
 from evaluator.records.case import Case
-from evaluator.records.message import TOO_LONG, Message
+from evaluator.records.message import TOO_LONG
 from evaluator.records.outcome import Outcome
 from evaluator.records.tables import ZERO, Row, pack
-from evaluator.solvers.base import Solver, SolverError, TryAgainError
+from evaluator.solvers.base import SolverError, TryAgainError
 from evaluator.solvers.offered import with_tools
 from evaluator.tuning import collect_garbage_rarely
 
@@ -162,7 +162,12 @@ class Worker:
             calls = SolverCalls(self._caller, cell.queue, params, origin, cell.roles, repeat=repeat, opening=opening)
             calls.history_grows = solver.history_grows
             async with calls:
-                outcome = await self._solve(task, solver, case, list(prompt), calls)
+                try:
+                    outcome = await solver.solve(case, list(prompt), calls)
+                except Exception as error:
+                    outcome = self._ended_by(error, task, calls)
+                if stop := calls.interruption.error:
+                    outcome = stop.failure
             if outcome is None or origin.moving:
                 if origin.begins_again:
                     self._outbox.news.to_try_again.append((task.key, False))
@@ -184,21 +189,14 @@ class Worker:
         self._outbox.news.answered.append((task.key, row["status"]))
         return isinstance(outcome, Outcome)
 
-    async def _solve(
-        self, task: Task, solver: Solver, case: Case, prompt: list[Message], calls: SolverCalls
-    ) -> Outcome | Failure | None:
+    def _ended_by(self, error: Exception, task: Task, calls: SolverCalls) -> Failure | None:
         """None if the driver allowed no more calls, or is to deal the sample again. It then stays to be done."""
-        ended: Outcome | Failure | None
-        try:
-            ended = await solver.solve(case, prompt, calls)
-        except TryAgainError as error:
-            if not (calls.interruption.error or (error.counts and task.is_the_last_try)):
-                self._outbox.news.to_try_again.append((task.key, error.counts))
-                return None
-            ended = Failure(Fault.TRANSIENT, str(error))
-        except Exception as error:
-            ended = _failure_in(error)
-        return stop.failure if (stop := calls.interruption.error) else ended
+        if not isinstance(error, TryAgainError):
+            return _failure_in(error)
+        if calls.interruption.error or (error.counts and task.is_the_last_try):
+            return Failure(Fault.TRANSIENT, str(error))
+        self._outbox.news.to_try_again.append((task.key, error.counts))
+        return None
 
 
 def _failure_in(error: Exception) -> Failure | None:

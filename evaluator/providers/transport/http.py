@@ -1,5 +1,6 @@
 """The HTTP client, and the one place where its errors become failures."""
 
+import asyncio
 import errno
 import io
 import ipaddress
@@ -50,7 +51,7 @@ def open_session() -> aiohttp.ClientSession:
     )
 
 
-def within(seconds: float) -> aiohttp.ClientTimeout:
+def within(seconds: float | None) -> aiohttp.ClientTimeout:
     """aiohttp would round a longer one up to a whole second."""
     return aiohttp.ClientTimeout(seconds, sock_connect=CONNECT_TIMEOUT_S, ceil_threshold=math.inf)
 
@@ -153,9 +154,10 @@ class Chunks:
         return b"".join(chunks)
 
 
-async def read_body(response: aiohttp.ClientResponse) -> bytes:
+async def read_body(response: aiohttp.ClientResponse, deadline: float | None = None) -> bytes:
     if not response.content.is_eof():
-        return await Chunks(response).rest()
+        async with asyncio.timeout_at(deadline):
+            return await Chunks(response).rest()
     if len(body := response.content.read_nowait()) > MAX_REPLY_BYTES:
         raise ReplyTooLargeError
     return body

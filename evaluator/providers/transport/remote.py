@@ -1,5 +1,6 @@
 """One attempt over HTTP in any wire format, from the request's bytes to a scrubbed outcome."""
 
+import asyncio
 import math
 from functools import partial
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from evaluator.providers.likelihood.forcing import Forcing
 from evaluator.providers.likelihood.small_batches import SmallBatches
 from evaluator.providers.rules import Asked
 from evaluator.providers.scrubber import Scrubber
+from evaluator.providers.transport.deadlines import Deadlines
 from evaluator.providers.transport.http import (
     NETWORK_ERRORS,
     Chunks,
@@ -42,6 +44,7 @@ from evaluator.records.media import data_uri
 
 INSPECT_TIMEOUT_S = 5.0
 INSPECT_TIMEOUT = within(INSPECT_TIMEOUT_S)
+_ONLY_TO_CONNECT = within(None)
 _SIGNS_OF_A_RESTART = (Fault.UNREACHABLE, Fault.TRANSIENT, Fault.OVERLOADED)
 _encode = msgspec.json.Encoder().encode
 
@@ -54,7 +57,7 @@ class RemoteProvider(Provider):
         keys = [connection.key or "", *connection.replica_keys.values()]
         self.scrubber = Scrubber([*connection.secrets, *keys], connection.private)
         self._routes: dict[tuple[str, str, bool], tuple[Link, URL]] = {}
-        self._timeout = within(connection.timeout_s)
+        self._deadlines = Deadlines(connection.timeout_s)
         self._extras = Extras(connection.asked_for, connection.optional)
         self._likelihood_method = method_for(wire)
         self._has_answered = False
@@ -199,7 +202,7 @@ class RemoteProvider(Provider):
     async def _for_the_listed_model(self, http: aiohttp.ClientSession, url: str, request: Request) -> Request | Failure:
         if url not in self._listed:
             try:
-                status, ids = await self.listed_models(http, url, self._timeout)
+                status, ids = await self.listed_models(http, url, within(self.connection.timeout_s))
             except NETWORK_ERRORS as error:
                 return Failure(Fault.UNREACHABLE, network_failure(error, self.connection.timeout_s).message)
             if status != 200:
@@ -224,11 +227,16 @@ class RemoteProvider(Provider):
         route, at_root = (query.route, query.at_root) if query else (wire.chat_route, wire.at_root)
         method, about = ("POST", None) if data else ("GET", {"model": request.model})
         try:
-            response = await self.request(http, url, method, route, data or None, about, self._timeout, at_root=at_root)
+            with self._deadlines as deadline:
+                response = await self.request(
+                    http, url, method, route, data or None, about, _ONLY_TO_CONNECT, at_root=at_root
+                )
         except NETWORK_ERRORS as error:
             return self.scrubber.failure(network_failure(error, self.connection.timeout_s)), None
         try:
-            outcome = await (self._receive_answer(response, query) if query else self._receive(response, wire))
+            outcome = await _receive(response, query or wire, deadline)
+        except NETWORK_ERRORS as error:
+            outcome = network_failure(error, self.connection.timeout_s, response.status)
         finally:
             response.release()
         allowance = self.wire.read_allowance(response.headers)
@@ -253,28 +261,27 @@ class RemoteProvider(Provider):
             raise aiohttp.InvalidURL(url) from error
         return self._routes.setdefault((url, route, at_root), (link, under(base, route, without="/v1" * at_root)))
 
-    async def _receive_answer(self, response: aiohttp.ClientResponse, query: WireQuery[Any]) -> Reply | Failure:
-        try:
-            return query.read_response(response.status, await read_body(response), response.headers)
-        except NETWORK_ERRORS as error:
-            return network_failure(error, self.connection.timeout_s, response.status)
 
-    async def _receive(self, response: aiohttp.ClientResponse, wire: WireFormat) -> Reply | Failure:
-        if response.status >= 300:
-            failure = wire.read_error(response.status, await _body_if_any(response), response.headers)
-            if response.status in (404, 405) and isinstance(failure, Failure):
-                failure.message += f" (at {response.url.path}; check the model's id and the endpoint's url)"
-            return failure
-        try:
-            if "text/event-stream" in response.headers.get("Content-Type", ""):
-                return await self._receive_stream(response, wire)
-            return wire.read_body(await read_body(response))
-        except NETWORK_ERRORS as error:
-            return network_failure(error, self.connection.timeout_s, response.status)
+async def _receive(
+    response: aiohttp.ClientResponse, reader: WireFormat | WireQuery[Any], deadline: float
+) -> Reply | Failure:
+    """Raises NETWORK_ERRORS."""
+    if isinstance(reader, WireQuery):
+        return reader.read_response(response.status, await read_body(response, deadline), response.headers)
+    if response.status >= 300:
+        failure = reader.read_error(response.status, await _body_if_any(response, deadline), response.headers)
+        if response.status in (404, 405) and isinstance(failure, Failure):
+            failure.message += f" (at {response.url.path}; check the model's id and the endpoint's url)"
+        return failure
+    if "text/event-stream" in response.headers.get("Content-Type", ""):
+        return await _receive_stream(response, reader, deadline)
+    return reader.read_body(await read_body(response, deadline))
 
-    async def _receive_stream(self, response: aiohttp.ClientResponse, wire: WireFormat) -> Reply | Failure:
-        stream, chunks, at_start = StreamReader(wire), Chunks(response), True
-        try:
+
+async def _receive_stream(response: aiohttp.ClientResponse, wire: WireFormat, deadline: float) -> Reply | Failure:
+    stream, chunks, at_start = StreamReader(wire), Chunks(response), True
+    try:
+        async with asyncio.timeout_at(deadline):
             while chunk := await chunks.next():
                 if at_start and chunk.lstrip().startswith(b"{"):  # a whole body under a stream's label
                     return wire.read_body(chunk + await chunks.rest())
@@ -283,17 +290,17 @@ class RemoteProvider(Provider):
                     break
             else:
                 stream.close()
-        except NETWORK_ERRORS:
-            if stream.outcome() is None:  # after the finish reason, only the usage is lost
-                raise
-        except GarbledEventError:
-            return stream.outcome() or unreadable("the stream holds an event that is not JSON")
-        return stream.outcome() or unreadable("the stream ended without a finish reason")
+    except NETWORK_ERRORS:
+        if stream.outcome() is None:  # after the finish reason, only the usage is lost
+            raise
+    except GarbledEventError:
+        return stream.outcome() or unreadable("the stream holds an event that is not JSON")
+    return stream.outcome() or unreadable("the stream ended without a finish reason")
 
 
-async def _body_if_any(response: aiohttp.ClientResponse) -> bytes:
+async def _body_if_any(response: aiohttp.ClientResponse, deadline: float | None = None) -> bytes:
     try:
-        return await read_body(response)
+        return await read_body(response, deadline)
     except NETWORK_ERRORS:  # the status says enough
         return b""
 
