@@ -220,7 +220,7 @@ class Calls:
         self.replies += 1
         self.cached += 1
         saved = self._route.tariff.cost_of(reply, time.time())
-        self.saved = _add(self.saved, saved)
+        self.saved = add_amounts(self.saved, saved)
         return reply
 
     def result_is_stored(self) -> None:
@@ -309,7 +309,7 @@ class Calls:
 
     def _count_paid(self, stored: StoredReply) -> Reply:
         self.replies += 1
-        self.cost, self.url = _add(self.cost, stored.cost), stored.url
+        self.cost, self.url = add_amounts(self.cost, stored.cost), stored.url
         if usage := stored.reply.usage:
             before = self.tokens or (0, 0)
             self.tokens = before[0] + usage.input_tokens, before[1] + usage.output_tokens
@@ -331,5 +331,6 @@ def offset_seed(params: dict[str, Any], repeat: int) -> dict[str, Any]:
     return params | {"seed": params["seed"] + repeat} if repeat and params.get("seed", -1) >= 0 else params
 
 
-def _add(total: Decimal | None, more: Decimal | None) -> Decimal | None:
+def add_amounts(total: Decimal | None, more: Decimal | None) -> Decimal | None:
+    """Unknown if either is."""
     return None if total is None or more is None else total + more

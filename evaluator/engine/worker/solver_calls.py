@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from evaluator.engine.worker.attempts import Caller
-from evaluator.engine.worker.calls import Calls, CookieSession, Opening, Origin, offset_seed
+from evaluator.engine.worker.calls import Calls, CookieSession, Opening, Origin, add_amounts, offset_seed
 from evaluator.engine.worker.messages import OPENING
 from evaluator.errors import suggest
 from evaluator.records.call import Failure, Fault, Reply, Request
@@ -52,10 +52,10 @@ class SolverCalls(Calls):
         return self._in_roles[name]
 
     def saved_with_its_roles(self) -> Decimal | None:
-        if not self._in_roles:
-            return self.saved
-        amounts = [each.saved for each in (self, *self._in_roles.values())]
-        return None if None in amounts else sum(filter(None, amounts), Decimal(0))
+        saved = self.saved
+        for each in self._in_roles.values():
+            saved = add_amounts(saved, each.saved)
+        return saved
 
     def _cookie_session(self, repeat: int) -> CookieSession:
         """Each attempt that a solver makes has its own. A stored step marks each time that it began again."""
