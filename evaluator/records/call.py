@@ -191,6 +191,14 @@ class Reply(msgspec.Struct, kw_only=True, omit_defaults=True):
         return Caveat.CUT_PROMPT in self.caveats
 
 
+_decode_reply = msgspec.msgpack.Decoder(Reply).decode
+
+
+def own_copy(reply: Reply) -> Reply:
+    """For users' code. The original may still be on its way to the tables and the cache."""
+    return _decode_reply(msgspec.msgpack.encode(reply))
+
+
 class Fault(StrEnum):
     """Why a call failed. The class alone decides what happens next."""
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from evaluator.datasets.values import plain
 from evaluator.errors import suggest
 from evaluator.job.schema import Params
-from evaluator.records.call import Reply
+from evaluator.records.call import Reply, own_copy
 from evaluator.records.case import Case
 from evaluator.records.likelihood import Likelihood
 from evaluator.records.message import Message
@@ -50,9 +50,7 @@ class UserModel:
         own = _checked_params({**(params or {}), **more}) if params or more else None
         reply = await self._model.chat(_checked_messages(messages), own)
         self._given.append(Outcome.of(reply))
-        # A copy, since the original may still be on its way to the disk.
-        calls = [replace(call) for call in with_ids(reply.tool_calls, len(self._given))]
-        return replace(reply, tool_calls=calls, logprobs=deepcopy(reply.logprobs))
+        return own_copy(replace(reply, tool_calls=with_ids(reply.tool_calls, len(self._given))))
 
     def as_message(self, reply: Reply) -> Message:
         """The reply as a turn of a later request, with its tool calls and whatever its vendor needs back."""
@@ -63,7 +61,7 @@ class UserModel:
         self._attempts += 1
         model = NthAttempt(self._model, self._attempts - 1, _ATTEMPTS_A_REPEAT)
         self._given.append(outcome := await self._usual.solve(self._case, _checked_messages(messages), model))
-        return outcome
+        return deepcopy(outcome)
 
     def role(self, name: str) -> "UserModel":
         """One of the job's `roles`."""

@@ -15,9 +15,9 @@ from evaluator.store.parts import LARGE_COLUMNS, Part
 WINDOW_BYTES = 24 * 2**20
 _BYTES_A_VALUE = 16
 _MOST_WINDOWS = 4
-_MOST_ROWS_TO_KEEP_FOR = 100_000
+_LONGEST_CACHED_READ = 100_000
 """A longer read uses up its windows, and keeping the last would only hold memory."""
-_KINDS = np.int32, np.int64, np.int32, np.int32, np.int32, np.float32
+_INDEX_TYPES = np.int32, np.int64, np.int32, np.int32, np.int32, np.float32
 
 CellName = tuple[str, str]
 """The tables' `model` and `suite`."""
@@ -31,7 +31,7 @@ class Table:
         """`parts` come oldest first."""
         self.name, self.parts = name, parts
         self._metric_names: dict[str, int] = {}
-        self._columns: list[NDArray[Any]] = [np.empty(sum(map(len, parts)), kind) for kind in _KINDS]
+        self._columns: list[NDArray[Any]] = [np.empty(sum(map(len, parts)), kind) for kind in _INDEX_TYPES]
         start = 0
         for number, part in enumerate(parts):
             for column, values in zip(self._columns, self._describe(number, part, number_cell), strict=True):
@@ -116,7 +116,7 @@ class Windows:
         """Each piece comes with the number of its first row."""
         starts = self._starts(columns)
         bounds = starts[starts.searchsorted(rows.start, "right") - 1 : starts.searchsorted(rows.stop) + 1].tolist()
-        window = self._kept_window if len(rows) <= _MOST_ROWS_TO_KEEP_FOR else self._kept_window.__wrapped__
+        window = self._kept_window if len(rows) <= _LONGEST_CACHED_READ else self._kept_window.__wrapped__
         for start, stop in pairwise(bounds) if rows else ():
             first = max(start, rows.start)
             yield first, window(columns, start, stop).slice(first - start, min(stop, rows.stop) - first)

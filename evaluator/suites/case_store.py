@@ -32,7 +32,8 @@ from evaluator.version import __version__
 _WORTH_SPARING_BYTES = 2**24
 _MOST_COLUMNS_NOTED = 200
 _MOST_MAPPED_BYTES = 2**25
-"""Mapped pages count as the process's memory, so a larger file is read case by case."""
+"""For all suites together, since mapped pages count as the process's memory. Beyond it, each case takes a read."""
+_mapped_bytes: dict[int, int] = {}
 
 
 class CaseStore:
@@ -114,8 +115,10 @@ class CaseStore:
         except BaseException:
             self.close()
             raise
-        if self._offsets[-1] <= _MOST_MAPPED_BYTES:
+        if self._offsets[-1] + sum(_mapped_bytes.values()) <= _MOST_MAPPED_BYTES:
             self._mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+            _mapped_bytes[id(self)] = len(self._mapped)
+            self._file.close()  # the map has a descriptor of its own
         order = np.argsort(ranks, kind="stable") if suite.shuffle else np.arange(len(ranks))
         self._order.frombytes(order[wanted[order]][: suite.max_cases][: suite.samples].astype("int64").tobytes())
         longest, columns = max(self._prompt_bytes), list(self.case(0).metadata)[:_MOST_COLUMNS_NOTED]
@@ -196,6 +199,7 @@ class CaseStore:
     def close(self) -> None:
         if self._mapped is not None:
             self._mapped.close()
+            _mapped_bytes.pop(id(self), None)
         self._file.close()
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -69,6 +69,18 @@ def test_each_call_gets_its_whole_time_whatever_the_others_do():
         return await asyncio.gather(call(0, True), call(0.02, False), call(0.04, False), call(0.15, False))
 
     assert [asyncio.run(calls()) for _ in range(2)] == [["answered", "late", "late", "late"]] * 2
+
+
+def test_a_task_that_has_swallowed_a_cancellation_still_times_out():
+    async def stubborn():
+        asyncio.current_task().cancel()
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(0)
+        with Deadlines(0.01):
+            await asyncio.Event().wait()
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(stubborn())
 
 
 def test_a_halt_is_not_taken_for_a_timeout():

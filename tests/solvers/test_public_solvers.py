@@ -87,9 +87,10 @@ def test_equal_messages_are_fresh_draws_under_a_seed_and_the_cache(tmp_path):
     assert len({call.body["seed"] for call in server.calls}) == len(server.calls) == 3
 
 
-def test_what_a_solver_does_to_a_reply_does_not_reach_the_cache(tmp_path):
+@pytest.mark.parametrize("way", ["chat", "attempt"])
+def test_what_a_solver_does_to_a_reply_does_not_reach_the_cache(tmp_path, way):
     async def taking(case, prompt, model):
-        calls = (await model.chat(prompt)).tool_calls
+        calls = (await getattr(model, way)(prompt)).tool_calls
         calls[0].name += "!"
         return f"{calls.pop().name} {len(calls)}"
 

@@ -229,7 +229,7 @@ def test_cells_are_read_and_scanned_whole_across_parts_and_windows(tmp_path, mon
 
 
 def test_a_long_read_keeps_no_window_and_released_tables_can_still_be_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("evaluator.store.table._MOST_ROWS_TO_KEEP_FOR", 2)
+    monkeypatch.setattr("evaluator.store.table._LONGEST_CACHED_READ", 2)
     folder = Folder(tmp_path)
     folder.put(piece_name(1, 0), HEAD + b"".join(record(position, "a", "a") for position in range(3)))
     tidy(folder)

@@ -20,7 +20,7 @@ class Health:
         self._queue, self._rejections = queue, RejectionWatch()
         self._has_answered = self._retry_was_throttled = False
 
-    def is_in_doubt(self) -> bool:
+    def is_troubled(self) -> bool:
         """Unless it is, it neither holds a call back nor wants a trial."""
         return self.outage.paused or self._rejections.suspect is not None or bool(self.refusals.series)
 
@@ -41,7 +41,7 @@ class Health:
         self._retry_was_throttled = False
 
     def issued(self, permit: Permit, now: float) -> None:
-        if self.is_in_doubt():
+        if self.is_troubled():
             self.outage.issued(permit.id, now)
             self.refusals.issued()
             permit.last_chance = self._rejections.issued(permit.id)

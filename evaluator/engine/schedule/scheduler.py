@@ -259,13 +259,13 @@ class Scheduler:
     def _deal_one(self, own: QueueState, now: float, *, may_stand_by: bool) -> str | None:
         """For a queue that wants a permit. Return the kind of limit that holds it back, if any."""
         queue, health = own.queue, own.health
-        if not (own.asks or health.is_in_doubt()):
+        if not (own.asks or health.is_troubled()):
             return self._start_next(own, now, may_stand_by=may_stand_by)
         if not own.stop and health.holds(now):
             return "outage"
         if not own.has_new_work:
             return self._answer_ask(queue, now)
-        if (doubtful := health.wants_a_trial) and self._start_sample(own, self.policy.trial(queue), now, False) is None:
+        if (doubtful := health.wants_a_trial) and self._start_sample(own, self.policy.trial(queue), now) is None:
             return None
         if not own.asks:
             return self._start_next(own, now, may_stand_by=may_stand_by and not (doubtful or health.outage.paused))
@@ -334,7 +334,7 @@ class Scheduler:
             self._reach.issued(self._roster.node_of[issued.worker], issued.ticket.replica, now)
         return permit
 
-    def _start_sample(self, own: QueueState, choice: NextSample, now: float, may_stand_by: bool) -> str | None:
+    def _start_sample(self, own: QueueState, choice: NextSample, now: float, may_stand_by: bool = False) -> str | None:
         """A new sample goes to a worker together with the permit for its opening call, unless it needs none."""
         queue, placement = own.queue, self._samples.placement
         place, slots = queue.backlog.order.locate(choice.step), queue.limiter.concurrency.limit

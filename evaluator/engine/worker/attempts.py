@@ -111,7 +111,7 @@ class Caller:
         self._retrying = tenacity.AsyncRetrying(retry=tenacity.retry_if_result(self._deserves_another), wait=self._wait)
 
     async def follow_up(self, attempts: Attempts) -> None:
-        """After a first attempt that gave no sure reply. Nearly all do, and are spared tenacity's bookkeeping."""
+        """For a first attempt that failed or may show a ban. The others are spared tenacity's bookkeeping."""
         if self._deserves_another(attempts):
             async for turn in self._retrying.copy():
                 with turn:
@@ -154,7 +154,7 @@ class Caller:
         started_at, started = time.time(), time.monotonic()
         try:
             if attempts.inlined:
-                outcome, allowance = await self._send_inlined(attempts, url)
+                outcome, allowance = await self._send_inlined(attempts, attempts.inlined, url)
             else:
                 outcome, allowance = await self.providers[attempts.queue].send(self._http, url, attempts.request)
         except Exception as error:  # one reply must never take the run with it
@@ -248,11 +248,13 @@ class Caller:
         )
         self.outbox.send_soon()
 
-    async def _send_inlined(self, attempts: Attempts, url: str) -> tuple[Reply | Failure, Allowance | None]:
-        request, sent, attempts.inlined = attempts.request, attempts.inlined, None
+    async def _send_inlined(
+        self, attempts: Attempts, sent: list[Message] | Failure, url: str
+    ) -> tuple[Reply | Failure, Allowance | None]:
+        request, attempts.inlined = attempts.request, None
         if isinstance(sent, Failure):
             return sent, None
-        named, request.messages = request.messages, sent or request.messages
+        named, request.messages = request.messages, sent
         try:
             return await self.providers[attempts.queue].send(self._http, url, request)
         finally:

@@ -1,14 +1,13 @@
 """Runs one judge metric on one case."""
 
 from collections.abc import Callable
-from copy import deepcopy
 
 from msgspec.structs import replace
 
 from evaluator.engine.worker.calls import Calls
 from evaluator.metrics import verdicts
 from evaluator.metrics.base import JudgeMetric
-from evaluator.records.call import Failure, Fault, NoReplyError, Reply
+from evaluator.records.call import Failure, Fault, NoReplyError, Reply, own_copy
 from evaluator.records.case import Case
 from evaluator.records.media import without_media
 from evaluator.records.message import Message
@@ -39,12 +38,12 @@ async def _judge(metric: JudgeMetric, case: Case, calls: Calls, kept: _Verdicts)
 
     async def ask(messages: list[Message], index: int = 0, /) -> Reply:
         if earlier and (reply := earlier.get(canonical([messages, index]))):
-            return reply
+            return own_copy(reply)
         if (reply := await calls.chat(messages, repeat=index)).had_its_prompt_cut:
             raise NoReplyError(Failure(Fault.REJECTED, "its server cut the prompt; give it a larger context"))
         if metric.is_a_verdict(reply, str(messages[-1].get("content"))):
             kept[canonical([messages, index])] = reply
-        return reply if metric.built_in else deepcopy(reply)  # it may still be on its way to the cache
+        return own_copy(reply)
 
     async with calls:
         score = await verdicts.judge(metric, case, ask)

@@ -287,7 +287,8 @@ class Delivery(msgspec.Struct, array_like=True):
     """The names of attachments that its node lacks."""
 
 
-# Within one process a message goes as it is, unless it holds a reply or a request, which either side may change.
+# Within one process a message goes as it is, since neither side changes what it has sent. Stored replies and requests
+# are the exception: the driver keeps them while the worker goes on with them, so they travel as copies.
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_orders = msgspec.msgpack.Decoder(Orders).decode

@@ -47,8 +47,8 @@ class Outbox:
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_LINGER_S, self._due.set)
 
-    def takes(self, size: int) -> bool:
-        """Whether it has room now for a row of about this many bytes."""
+    def reserve_room(self, size: int) -> bool:
+        """For a row of about this many bytes. False if there is none until the driver has collected."""
         if self._bytes > _MOST_BYTES:
             self.send_now()
             return False

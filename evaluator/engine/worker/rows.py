@@ -54,12 +54,13 @@ def sample_row(identity: Row, case: Case, messages: list[Message], outcome: Outc
         row |= {name: value if name in _CASE_AS_LISTS else _to_json(value) for name, value in given}
     if isinstance(outcome, Failure):
         return row | {"status": "error", "error": outcome.message, "fault": outcome.fault.value}
-    row["actual_output"], row["status"], row["reasoning"] = outcome.text, outcome.status, outcome.reasoning
-    row["finish_reason"], row["served_model"] = outcome.finish_reason, outcome.served_model
+    row["actual_output"] = outcome.text
+    for name in _OUTCOME_AS_STORED:
+        row[name] = getattr(outcome, name)
     if any(rare := _outcome_as_json(outcome)):
         row |= {name: _to_json(value) for name, value in zip(_OUTCOME_AS_JSON, rare, strict=True) if value}
-    if outcome.state is not None:
-        row["state"] = _to_json(outcome.state)
+    if outcome.state == {}:  # unlike none, it says that the tools keep a state
+        row["state"] = "{}"
     return row
 
 
@@ -119,7 +120,7 @@ def score_row_of_a_case(identity: Row, scorer: Scorer, score: Score, suite: Suit
     try:
         row["length"] = suite.length_of(case)
     except ValueError:  # a rescore checks no rows
-        row["length"] = score.length
+        return row
     return row
 
 

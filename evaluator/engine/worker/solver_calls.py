@@ -46,8 +46,8 @@ class SolverCalls(Calls):
         if name not in self._in_roles:
             queue, params = self._roles[name]
             made = _RoleCalls(self._caller, queue, params, self._origin, {}, repeat=self.repeat, scope=f"role {name}:")
-            made.main, made.interruption, made._open = self, self.interruption, self._open
-            made._call_ids = self._call_ids
+            made.main, made.interruption = self, self.interruption
+            made._open, made._call_ids = self._open, self._call_ids  # so its calls end, and are stored, with ours
             self._in_roles[name] = made
         return self._in_roles[name]
 

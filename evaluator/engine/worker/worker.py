@@ -172,7 +172,7 @@ class Worker:
                 if origin.begins_again:
                     self._outbox.news.to_try_again.append((task.key, False))
                 return False
-            while not self._outbox.takes(2 * size):
+            while not self._outbox.reserve_room(2 * size):
                 await self._outbox.until_collected()
             if cause := _why_too_long(outcome, calls, cell):
                 outcome = outcome if isinstance(outcome, Outcome) else Outcome(text="")

@@ -9,11 +9,13 @@ from typing import Any
 
 
 class Deadlines:
-    """`with` is like `async with asyncio.timeout(seconds)`, and gives the deadline on the loop's clock."""
+    """`with` is like `asyncio.timeout(seconds)`, but does not nest. It gives the deadline on the loop's clock."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._due: dict[asyncio.Task[Any], float] = {}
+        self._late: dict[asyncio.Task[Any], int] = {}
+        """Those that it has cancelled, each with how many cancellations it had before."""
         self._watched_on: asyncio.AbstractEventLoop | None = None
 
     def __enter__(self) -> float:
@@ -25,7 +27,11 @@ class Deadlines:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         task = _current_task()
-        if self._due.pop(task, None) is None and not task.uncancel() and kind is asyncio.CancelledError:
+        if (
+            self._due.pop(task, None) is None
+            and task.uncancel() <= self._late.pop(task)
+            and kind is asyncio.CancelledError
+        ):
             raise TimeoutError
 
     def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -36,6 +42,7 @@ class Deadlines:
                 loop.call_at(due, self._watch, loop)
                 return
             del self._due[task]
+            self._late[task] = task.cancelling()
             task.cancel()
 
 

@@ -110,10 +110,7 @@ class ModelLimiter:
         if replica:
             self._occupy(replica, 1)
             self.endpoint.replicas.rotate()
-        quotas = self.endpoint.quota, self._quota
-        debits = (
-            quotas[0].charge(demand, at) + quotas[1].charge(demand, at) if quotas[0].pacers or quotas[1].pacers else []
-        )
+        debits = self.endpoint.quota.charge(demand, at) + self._quota.charge(demand, at)
         return Ticket(replica, at, demand, debits, self.throttle.sent(at))
 
     def used_late(self, ticket: Ticket, seconds: float) -> None:
