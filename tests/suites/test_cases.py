@@ -29,6 +29,12 @@ def lines(numbers):
     return "\n".join(json.dumps({"question": f"q{n}", "answer": n}) for n in numbers)
 
 
+def test_cases_beyond_what_is_mapped_read_the_same(tmp_path, monkeypatch):
+    mapped = cases(tmp_path / "a.jsonl", lines(range(30)))
+    monkeypatch.setattr("evaluator.suites.case_store._MOST_MAPPED_BYTES", 0)
+    assert len(mapped) == 30 and cases(tmp_path / "a.jsonl") == mapped
+
+
 def parquet(rows):
     sink = pa.BufferOutputStream()
     pq.write_table(pa.Table.from_pylist(rows), sink)

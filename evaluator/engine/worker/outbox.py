@@ -10,7 +10,7 @@ from evaluator.engine.worker.rows import reply_row
 from evaluator.records.tables import Row, pack
 
 _HEARTBEAT_S = 1.0
-_LINGER_S = 0.02
+_LINGER_S, _LINGER_WHEN_BEHIND_S = 0.02, 0.05
 _TURNS_TO_FINISH = 3
 """Of the loop, after which a solver whose last reply has come is done, and that reply needs no row of its own."""
 _MOST_BYTES = 4 * 2**20
@@ -32,6 +32,8 @@ class Outbox:
         self.calls: list[Row] = []
         self.replies: dict[int, PaidReply] = {}
         """By call. One whose work ends before the next batch is taken out, since its own row then holds it."""
+        self.worker_is_behind = False
+        """Slots wait for its CPU, so fewer and larger batches are worth the wait."""
         self._bytes = 0
         self._due = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
@@ -45,7 +47,8 @@ class Outbox:
     def send_soon(self) -> None:
         """For the rest, which is cheaper to carry in larger batches."""
         if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_LINGER_S, self._due.set)
+            linger_s = _LINGER_WHEN_BEHIND_S if self.worker_is_behind else _LINGER_S
+            self._timer = asyncio.get_running_loop().call_later(linger_s, self._due.set)
 
     def reserve_room(self, size: int) -> bool:
         """For a row of about this many bytes. False if there is none until the driver has collected."""

@@ -5,6 +5,7 @@ import resource
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ from evaluator.engine.worker.messages import (
     Halt,
     Orders,
     Parcel,
+    Permit,
     Prepare,
     Recall,
     Setup,
@@ -50,7 +52,7 @@ class Worker:
         if isinstance(setup, Parcel):
             collect_garbage_rarely()
             setup = setup.open()
-        self._setup = setup
+        self._setup, self._loop = setup, asyncio.get_running_loop()
         self._http = open_session()
         self._caller = Caller(name, setup.sitting, setup.routes, self._http, setup.media)
         self._outbox, self._permits = self._caller.outbox, self._caller.permits
@@ -71,14 +73,18 @@ class Worker:
         return list({id(each): each.metric for cell in self._setup.cells for each in cell.scorers}.values())
 
     async def receive(self, message: Orders | bytes) -> None:
-        orders, loop = unpack_orders(message), asyncio.get_running_loop()
+        orders = unpack_orders(message)
         self._permits.read_clock(orders.sent_at)
         for order in orders.orders:
             match order:
+                case Task() if order.permit and order.permit.url is None:
+                    self._permits.stand_by(
+                        self._setup.cells[order.cell].queue, order.permit, partial(self._begin, order)
+                    )
                 case Task():
-                    self._tasks[order.key] = loop.create_task(self._work_on(order))
+                    self._begin(order, order.permit)
                 case Prepare():
-                    self._preparing.add(preparing := loop.create_task(self._prepare(order)))
+                    self._preparing.add(preparing := self._loop.create_task(self._prepare(order)))
                     preparing.add_done_callback(self._preparing.discard)
                 case Grant():
                     self._permits.granted(order)
@@ -118,6 +124,10 @@ class Worker:
     async def _prepare(self, order: Prepare) -> None:
         async with self._one_preparation:
             await self._setup.cells[order.cell].solver.prepare(_decode_case(order.case))
+
+    def _begin(self, task: Task, permit: Permit | None) -> None:
+        task.permit = permit
+        self._tasks[task.key] = self._loop.create_task(self._work_on(task))
 
     async def _work_on(self, task: Task) -> None:
         try:
